@@ -1,0 +1,59 @@
+cmake_minimum_required(VERSION 3.21)
+project(reel VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "A small reverse-mode autograd training framework")
+
+option(REEL_DATASETS "Build the dataset readers" ON)
+option(REEL_EXAMPLES "Build the examples and the reel command" ${PROJECT_IS_TOP_LEVEL})
+option(REEL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(REEL_BENCHMARKS "Build the benchmarks" OFF)
+option(REEL_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
+# These reach only the targets of this folder and below, never a parent project's.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+add_compile_options(-Wall -Wextra -Wpedantic $<$<BOOL:${REEL_WERROR}>:-Werror>)
+# The contracts hold bit for bit, so a * b + c is fused only where a kernel asks for it.
+add_compile_options(-ffp-contract=off -fno-fast-math)
+
+# Headers sit beside their sources, and are included as reel/tensor/... through these links.
+set(REEL_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${REEL_INCLUDE_DIR}/reel)
+foreach(entry tensor autograd ops framework datasets reel.hpp)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${entry} ${REEL_INCLUDE_DIR}/reel/${entry} SYMBOLIC)
+endforeach()
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS
+     tensor/*.cpp tensor/kernels/*.cpp autograd/*.cpp autograd/inspect/*.cpp ops/*.cpp framework/*.cpp)
+add_library(reel ${sources})
+add_library(reel::reel ALIAS reel)
+target_compile_features(reel PUBLIC cxx_std_20)
+target_include_directories(reel PUBLIC $<BUILD_INTERFACE:${REEL_INCLUDE_DIR}>)
+target_link_libraries(reel PRIVATE Threads::Threads fmt::fmt nlohmann_json::nlohmann_json)
+
+include(cmake/kernels.cmake)
+if(REEL_DATASETS)
+  add_subdirectory(datasets)
+endif()
+if(REEL_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(REEL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(REEL_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

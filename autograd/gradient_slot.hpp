@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+
+#include "reel/tensor/tensor.hpp"
+
+namespace reel {
+
+/// Where the contributions to one tensor's gradient meet. It is unset until the first arrives.
+class GradientSlot {
+ public:
+  explicit GradientSlot(const Shape& shape, DType dtype = DType::f32) : shape_(shape), dtype_(dtype) {}
+
+  const Shape& shape() const { return shape_; }
+  DType dtype() const { return dtype_; }
+  bool is_set() const { return total_.defined(); }
+
+  /// Moves the first contribution in unchanged, and adds each later one. It must have the slot's shape and dtype.
+  void accumulate(Tensor contribution);
+
+  /// The total, or nothing while the slot is unset.
+  std::optional<Tensor> grad() const;
+  /// The total, or zeros while the slot is unset.
+  Tensor gradient() const;
+  /// The total, contiguous and shared with nothing else, so that `assign` to it changes this slot alone.
+  const Tensor& writable();
+
+  /// Hands over the total, which is undefined if there is none, and unsets the slot.
+  Tensor take() { return std::move(total_); }
+  void reset() { total_ = Tensor{}; }
+
+ private:
+  Shape shape_;
+  DType dtype_;
+  Tensor total_;
+};
+
+}  // namespace reel

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "reel/autograd/tape.hpp"
+
+namespace reel {
+
+/// Sees a tape at work; see Tape::watch. `record` is a position in Tape::records().
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  /// An op was appended.
+  virtual void recorded(std::size_t /*record*/, std::span<const Input> /*inputs*/,
+                        std::span<const Tensor> /*outputs*/) {}
+  /// The sweep is about to run a record's rule on these gradients, one an output, which may be replaced.
+  virtual void entering(std::size_t /*record*/, Tensors& /*gradients*/) {}
+  /// A contribution is about to reach `slot`: as the rule gave it, and after sum_to_size. The latter may be replaced.
+  virtual void contributing(std::size_t /*record*/, std::size_t /*input*/, const Tensor& /*from_rule*/,
+                            Tensor& /*reduced*/, const GradientSlot& /*slot*/) {}
+  /// The slot has taken it.
+  virtual void accumulated(std::size_t /*record*/, std::size_t /*input*/, const GradientSlot& /*slot*/) {}
+  /// The sweep is done with the record, and has released its saved tensors unless it retains them.
+  virtual void left(std::size_t /*record*/) {}
+};
+
+}  // namespace reel

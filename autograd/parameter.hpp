@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "reel/autograd/gradient_slot.hpp"
+
+namespace reel {
+
+/// What a tensor keeps from one tape to the next: its name and, for a parameter, its slot.
+struct Identity {
+  std::string name;
+  std::optional<GradientSlot> slot;
+  bool frozen = false;
+
+  bool trainable() const { return slot && !frozen; }
+};
+
+/// A copy of `values` that is a leaf with a gradient slot. Ops that depend on it are recorded.
+Tensor parameter(const Tensor& values);
+bool is_parameter(const Tensor& tensor);
+
+/// A frozen parameter is a constant to every op that runs from now on. Freezing empties its slot.
+void freeze(const Tensor& parameter);
+void unfreeze(const Tensor& parameter);
+
+/// Changes the dtype of a parameter, its gradient included, or of a buffer, for every copy of the handle.
+void convert_in_place(const Tensor& tensor, DType dtype);
+
+}  // namespace reel

@@ -1,0 +1,88 @@
+#pragma once
+// The vocabulary of a record: what an op is called, and what its backward rule receives and returns.
+
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <string_view>
+#include <utility>
+
+#include "reel/tensor/tensor.hpp"
+
+namespace reel {
+
+struct Record;
+
+/// A string literal. The tape keeps only the pointer, so the compiler refuses anything that could dangle.
+struct Literal {
+  consteval Literal(const char* literal = "") : text(literal) {}
+  operator std::string_view() const { return text; }
+  const char* text;
+};
+
+struct Op {
+  Literal name{};
+  /// The rule as a formula in `g` and the saved names. It is only shown.
+  Literal formula{};
+  /// The inputs were broadcast, so the engine takes each contribution through sum_to_size.
+  bool broadcasts = false;
+};
+
+/// An input of an op, held by reference during the call of `record`. It may be absent.
+struct Input {
+  Input(const Tensor& input) : tensor(&input) {}
+  const Tensor* tensor;
+};
+
+/// A tensor to save, held by reference during the call of `record`: an input, an output or a constant.
+struct Keep {
+  Literal name;
+  const Tensor* tensor;
+};
+
+/// What a joint rule is told.
+struct Backward {
+  /// One for each output. That of an output which nothing used is undefined.
+  Tensors gradients;
+  /// One for each input: where the contribution goes, or null if nothing needs it.
+  SmallVector<GradientSlot*, 4> slots;
+
+  bool needs(std::size_t input) const { return slots[input] != nullptr; }
+};
+
+/// Holds a rule's lambda inside the record, where std::function would go to the system allocator.
+class Rule {
+ public:
+  Rule() noexcept {}  // NOLINT(modernize-use-equals-default): `= default` would let `{}` zero the buffer
+  Rule(const Rule&) = delete;
+  Rule& operator=(const Rule&) = delete;
+  ~Rule() { reset(); }
+
+  template <class Function>
+  void emplace(Function function) {
+    if constexpr (sizeof(Function) > sizeof(buffer_) || alignof(Function) > alignof(std::max_align_t)) {
+      emplace([large = std::allocate_shared<Function>(pool::Allocator<Function>{}, std::move(function))](
+                  const Record& record, Backward& backward) { return (*large)(record, backward); });
+    } else {
+      new (buffer_) Function(std::move(function));
+      call_ = [](const void* self, const Record& record, Backward& backward) -> Tensors {
+        return (*static_cast<const Function*>(self))(record, backward);
+      };
+      destroy_ = [](void* self) { static_cast<Function*>(self)->~Function(); };
+    }
+  }
+  void reset() noexcept {
+    if (std::exchange(call_, nullptr) != nullptr) destroy_(buffer_);
+  }
+  explicit operator bool() const { return call_ != nullptr; }
+
+  /// One contribution for each input. Those that are not needed may be undefined.
+  Tensors operator()(const Record& record, Backward& backward) const { return call_(buffer_, record, backward); }
+
+ private:
+  Tensors (*call_)(const void*, const Record&, Backward&) = nullptr;
+  void (*destroy_)(void*) = nullptr;
+  alignas(std::max_align_t) std::byte buffer_[80];
+};
+
+}  // namespace reel

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <iosfwd>
+#include <span>
+#include <vector>
+
+#include "reel/autograd/gradient_slot.hpp"
+#include "reel/autograd/parameter.hpp"
+#include "reel/autograd/rule.hpp"
+#include "reel/autograd/scope.hpp"
+
+namespace reel {
+
+class Observer;
+
+/// Where one of a record's inputs came from: an earlier record, a parameter, or neither.
+struct Edge {
+  enum class Kind : std::uint8_t { constant, parameter, value };
+  Kind kind = Kind::constant;
+  std::size_t value = 0;               ///< For a value: its position in Tape::values().
+  std::shared_ptr<Identity> identity;  ///< For a parameter, or for a constant with a name.
+};
+
+/// A tensor that a rule will read.
+struct Saved {
+  Literal name;
+  Tensor tensor;
+  std::uint64_t version;  ///< Its count of writes when it was saved.
+};
+
+/// One op that ran: what it read, what it made, and how to send a gradient back through it.
+struct Record {
+  Op op;
+  SmallVector<Edge, 3> inputs;
+  std::size_t first_output = 0;  ///< Its outputs are consecutive values.
+  std::size_t outputs = 0;
+  SmallVector<Saved, 2> saved;
+  Rule rule;
+  bool released = false;  ///< A sweep has passed and dropped the saved tensors.
+};
+
+/// What the tape knows about an output. The tensor itself lives only while the user or a record holds it.
+struct Value {
+  Value(const Tensor& output, std::size_t producer) : slot(output.shape(), output.dtype()), record(producer) {}
+
+  GradientSlot slot;  ///< Set only during a sweep.
+  std::size_t record;
+  std::shared_ptr<Identity> identity;  ///< If it has a name.
+};
+
+struct SweepOptions {
+  /// The gradient of the output. An output of one element needs none: it is 1.
+  Tensor seed{};
+  /// Keeps the saved tensors, so that the same records can be swept again.
+  bool retain = false;
+  /// Records the sweep itself, so that the gradients can be differentiated. Implies retain.
+  bool create_graph = false;
+};
+
+/// A flat list of the ops that ran on this thread while it lived, and that depend on a parameter.
+class Tape {
+ public:
+  template <class T>
+  using List = std::deque<T, pool::Allocator<T>>;  // A recorded sweep appends to the list while it holds an item.
+
+  Tape();
+  Tape(const Tape&) = delete;
+  Tape& operator=(const Tape&) = delete;
+  ~Tape();
+
+  /// Adds the gradient of `loss` to the slot of every parameter that it depends on.
+  void backward(const Tensor& loss, const SweepOptions& options = {});
+
+  /// The gradients of `output` for parameters or intermediates: zeros for one that it does not use. No slot changes.
+  Tensors grad(const Tensor& output, const Tensors& inputs, const SweepOptions& options = {});
+
+  const List<Record>& records() const { return records_; }
+  const List<Value>& values() const { return values_; }
+  std::size_t size() const { return records_.size(); }
+
+  /// How this tape sees a tensor. Throws for an intermediate of another live tape.
+  Edge edge_to(const Tensor& tensor, std::string_view op) const;
+
+  /// Tells `observer` of each record and each step of a sweep, until unwatch or the end of the tape.
+  void watch(Observer& observer);
+  void unwatch(Observer& observer);
+
+  /// The live tape that recorded `tensor`, on any thread, or null.
+  static Tape* holding(const Tensor& tensor);
+
+  /// For `record` alone. Appends a record without a rule and puts the outputs on the tape. Returns null if no input
+  /// depends on a parameter.
+  Record* append(const Op& op, std::span<Tensor> outputs, std::span<const Input> inputs, std::span<const Keep> saved);
+
+ private:
+  friend class Sweep;
+  friend class Tensor;
+  enum class State : std::uint8_t { ready, sweeping, spent };
+
+  Record& add_record(const Op& op, std::span<Tensor> outputs);
+
+  std::uint64_t serial_;
+  State state_ = State::ready;
+  List<Record> records_;
+  List<Value> values_;
+  std::vector<Observer*> observers_;
+  RecordingScope scope_{this};
+};
+
+/// Lists the records, with what each saved.
+std::ostream& operator<<(std::ostream& out, const Tape& tape);
+
+}  // namespace reel

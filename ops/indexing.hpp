@@ -1,0 +1,40 @@
+#pragma once
+// Ops that copy elements to new places. Indices are int64. The gradients of a repeated index add up.
+
+#include <optional>
+
+#include "reel/tensor/create.hpp"
+#include "reel/tensor/tensor.hpp"
+
+namespace reel {
+
+/// Joins tensors along an axis that they have.
+Tensor cat(const Tensors& tensors, int64_t dim = 0);
+/// Joins tensors of one shape along a new axis.
+Tensor stack(const Tensors& tensors, int64_t dim = 0);
+
+struct PadOptions {
+  Number value = 0;
+};
+/// `amounts` is (before, after) for the last axis, then for the one before it, and so on. A negative amount crops.
+Tensor pad(const Tensor& input, const SmallVector<int64_t, 8>& amounts, PadOptions options = {});
+
+/// The slices along `dim` at `index` [n].
+Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index);
+/// For dim 0: result[i][j] = input[index[i][j]][j]. `index` has the input's rank and the result's shape.
+Tensor gather(const Tensor& input, int64_t dim, const Tensor& index);
+
+struct EmbeddingOptions {
+  std::optional<int64_t> padding_idx{};  ///< This row gets no gradient.
+};
+/// The rows of `weight` [entries, width] at `input` [...], as [..., width].
+Tensor embedding(const Tensor& input, const Tensor& weight, EmbeddingOptions options = {});
+
+/// int64 [..., num_classes]. -1 classes means the largest label plus one.
+Tensor one_hot(const Tensor& input, int64_t num_classes = -1);
+
+/// Keeps the lower, or upper, triangle of the last two axes and zeroes the rest.
+Tensor tril(const Tensor& input, int64_t diagonal = 0);
+Tensor triu(const Tensor& input, int64_t diagonal = 0);
+
+}  // namespace reel

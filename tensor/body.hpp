@@ -1,0 +1,60 @@
+#pragma once
+// What a Tensor points at. Public only so that copying a tensor and asking for its shape can be inlined.
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "reel/tensor/dtype.hpp"
+#include "reel/tensor/pool.hpp"
+#include "reel/tensor/shape.hpp"
+
+namespace reel {
+
+struct Identity;
+
+/// The one part of a tensor that autograd/ fills in, and that tensor/ never reads.
+struct AutogradHandle {
+  std::uint64_t tape = 0;              ///< The serial number of the tape that recorded the tensor, or 0.
+  std::size_t value = 0;               ///< Its position among that tape's values.
+  std::shared_ptr<Identity> identity;  ///< Only for a parameter or a named tensor.
+};
+
+namespace detail {
+
+class ReferenceCount {
+ public:
+  void acquire() noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
+  /// True for the last holder. A sole holder races with nobody, and skips the locked instruction.
+  bool release() noexcept { return unique() || count_.fetch_sub(1, std::memory_order_acq_rel) == 1; }
+  bool unique() const noexcept { return count_.load(std::memory_order_acquire) == 1; }
+
+ private:
+  std::atomic<std::int64_t> count_{1};
+};
+
+/// The head of a block of elements, which a tensor shares with its views. The elements follow it.
+struct alignas(pool::alignment) Storage {
+  ReferenceCount holders;
+  std::size_t bytes = 0;
+  std::uint64_t version = 0;  ///< Counts writes, so that backward can tell that a saved tensor has changed.
+};
+
+/// One view of a storage, shared by the copies of a Tensor.
+struct Body {
+  ReferenceCount holders;
+  Storage* storage;
+  void* data;
+  int64_t numel;
+  DType dtype;
+  bool contiguous;
+  Shape shape;
+  Shape strides;
+  AutogradHandle autograd;
+};
+
+void destroy(Body* body) noexcept;
+
+}  // namespace detail
+}  // namespace reel

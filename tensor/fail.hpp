@@ -1,0 +1,30 @@
+#pragma once
+// Private to the library: no public header includes it, so that fmt stays out of users' code.
+
+#include <concepts>
+
+#include <fmt/core.h>
+
+#include "reel/tensor/dtype.hpp"
+#include "reel/tensor/error.hpp"
+#include "reel/tensor/shape.hpp"
+
+template <class T>
+  requires std::same_as<T, reel::Shape> || std::same_as<T, reel::DType>
+struct fmt::formatter<T> {
+  constexpr auto parse(format_parse_context& context) { return context.begin(); }
+  auto format(const T& value, format_context& context) const {
+    return fmt::format_to(context.out(), "{}", reel::to_string(value));
+  }
+};
+
+namespace reel {
+
+/// Throws an Error with a formatted message. Shapes and dtypes can be arguments.
+template <class... Args>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code, fmt::format_string<const Args&...> message,
+                                                 const Args&... args) {
+  throw Error(code, fmt::vformat(message, fmt::make_format_args(args...)));
+}
+
+}  // namespace reel

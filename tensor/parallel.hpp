@@ -1,0 +1,37 @@
+#pragma once
+// The thread pool. Private to the library.
+
+#include <cstdint>
+
+namespace reel {
+
+using std::int64_t;
+
+/// How many threads are worth using on a job of `cost`, counted in elements of a plain elementwise loop.
+int threads_for(int64_t cost);
+
+/// Runs task(context, part) for each part in [0, parts), and rethrows the first exception. Part p goes to thread p
+/// when that thread is ready for it, so a job that is split the same way each time finds its data in that core's cache.
+/// The caller runs the parts that nobody has started, and all of them while the pool is busy with another job.
+void run_parts(int parts, void (*task)(const void* context, int part), const void* context);
+
+/// Calls task(part, parts) once for each of the threads that `cost` is worth, and for `most` at the most.
+template <class Task>
+void parallel_parts(int64_t most, int64_t cost, const Task& task) {
+  const int threads = most > 1 ? threads_for(cost) : 1;
+  const int parts = threads < most ? threads : static_cast<int>(most);
+  if (parts == 1) return task(0, 1);
+  const auto bound = [&task, parts](int part) { task(part, parts); };
+  run_parts(parts, [](const void* context, int part) { (*static_cast<decltype(&bound)>(context))(part); }, &bound);
+}
+
+/// Calls task(begin, end) on ranges that together cover [0, count). No result may depend on where they are cut.
+template <class Task>
+void parallel_for(int64_t count, int64_t cost, const Task& task) {
+  parallel_parts(count, cost, [&](int part, int parts) {
+    if (parts == 1) return task(int64_t{0}, count);
+    return task(count * part / parts, count * (part + 1) / parts);
+  });
+}
+
+}  // namespace reel

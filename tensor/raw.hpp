@@ -1,0 +1,40 @@
+#pragma once
+// Unchecked access to a tensor's memory, for kernels and file readers. Private to the library.
+
+#include "reel/tensor/tensor.hpp"
+
+namespace reel::raw {
+
+/// A contiguous tensor whose elements are not initialised.
+Tensor allocate(const Shape& shape, DType dtype);
+
+/// The first element.
+template <class T = std::byte>
+T* data(const Tensor& tensor) {
+  return static_cast<T*>(tensor.body().data);
+}
+
+/// The first element, or null for an absent tensor.
+template <class T>
+T* data_or_null(const Tensor& tensor) {
+  return tensor.defined() ? data<T>(tensor) : nullptr;
+}
+
+/// Another view of the same storage, starting `offset` elements after the first of `base`.
+Tensor view(const Tensor& base, const Shape& shape, const Shape& strides, int64_t offset = 0);
+
+/// How many writes the storage has seen.
+inline std::uint64_t version(const Tensor& tensor) { return tensor.body().storage->version; }
+
+/// Whoever writes to a tensor that others may hold must call this.
+inline void mark_written(const Tensor& tensor) { ++tensor.body().storage->version; }
+
+/// Whether this handle is the only way to reach the elements, so that nobody can see a write to them.
+inline bool is_sole_holder(const Tensor& tensor) {
+  return tensor.body().holders.unique() && tensor.body().storage->holders.unique();
+}
+
+/// Changes the dtype for every copy of the handle. It counts as a write. Views keep the old elements.
+void convert_in_place(const Tensor& tensor, DType dtype);
+
+}  // namespace reel::raw

@@ -1,0 +1,28 @@
+#pragma once
+// How reel uses the processor. Change these settings only while no op is running.
+
+#include <cstdint>
+#include <iosfwd>
+#include <string_view>
+#include <vector>
+
+namespace reel {
+
+/// Threads that one op may use. It starts as REEL_NUM_THREADS, or else as the cores that the process may use.
+/// No result depends on it.
+int num_threads();
+void set_num_threads(int count);
+
+/// The builds of the kernels. On processors other than x86-64 there is only the baseline (NEON on Arm).
+enum class InstructionSet : std::uint8_t { baseline, avx2, avx512 };
+
+/// Those that this processor can run, lowest first.
+std::vector<InstructionSet> supported_instruction_sets();
+/// The one in use. It starts as the highest, or as REEL_ISA if that names a lower one.
+InstructionSet instruction_set();
+void set_instruction_set(InstructionSet set);
+
+std::string_view to_string(InstructionSet set);
+std::ostream& operator<<(std::ostream& out, InstructionSet set);
+
+}  // namespace reel

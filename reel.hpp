@@ -11,3 +11,10 @@
 #include "reel/tensor/random.hpp"
 #include "reel/tensor/runtime.hpp"
 #include "reel/tensor/tensor.hpp"
+
+// An installation made with -DREEL_DATASETS=OFF may lack these.
+#if __has_include("reel/datasets/load.hpp")
+#include "reel/datasets/batches.hpp"
+#include "reel/datasets/formats.hpp"
+#include "reel/datasets/load.hpp"
+#endif

@@ -1,0 +1,31 @@
+#pragma once
+// The safetensors format: named tensors and a table of strings, with nothing in it that could be executed.
+
+#include <cstddef>
+#include <map>
+#include <string>
+
+#include "reel/tensor/tensor.hpp"
+
+namespace reel {
+
+using TensorMap = std::map<std::string, Tensor>;
+using Metadata = std::map<std::string, std::string>;
+
+/// The longest header that is read or written: room for over 50,000 tensors.
+inline constexpr std::size_t max_safetensors_header = std::size_t{8} << 20;
+
+struct TensorFile {
+  TensorMap tensors;
+  Metadata metadata;
+  /// Each tensor's type in the file, such as "BF16".
+  std::map<std::string, std::string> stored_dtypes;
+};
+
+/// Reads a whole file. F16 and BF16 become float32, and integers other than U8 become int64.
+TensorFile read_safetensors(const std::string& path);
+
+/// Replaces the file atomically: if the write fails or is killed, the earlier file stays whole.
+void write_safetensors(const std::string& path, const TensorMap& tensors, const Metadata& metadata = {});
+
+}  // namespace reel

@@ -5,6 +5,7 @@
 #include "reel/autograd/observer.hpp"
 #include "reel/autograd/record.hpp"
 #include "reel/autograd/tape.hpp"
+#include "reel/framework/framework.hpp"
 #include "reel/ops/derivatives.hpp"
 #include "reel/ops/ops.hpp"
 #include "reel/tensor/create.hpp"

@@ -1,0 +1,11 @@
+# Each source file here and in lessons/ is one program of the same name.
+file(GLOB programs CONFIGURE_DEPENDS *.cpp lessons/*.cpp)
+if(NOT REEL_DATASETS)
+  message(STATUS "reel: the examples and the command need REEL_DATASETS, and are left out")
+  return()
+endif()
+foreach(source IN LISTS programs)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE reel::reel)
+endforeach()

@@ -1,0 +1,214 @@
+#include "reel/framework/checkpoint.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <set>
+#include <vector>
+
+#include "reel/framework/optim_state.hpp"
+#include "reel/tensor/create.hpp"
+#include "reel/tensor/fail.hpp"
+#include "reel/tensor/random.hpp"
+#include "reel/tensor/raw.hpp"
+
+namespace reel {
+namespace {
+
+using nn::NamedTensor;
+using OptimizerState = optim::Optimizer::State;
+
+constexpr int64_t checkpoint_version = 1;
+constexpr std::string_view model_prefix = "model.";
+constexpr std::string_view field_prefix = "reel.checkpoint.";
+
+std::string field_key(std::string_view name) { return fmt::format("{}{}", field_prefix, name); }
+
+const std::string& text_field(const TensorFile& file, std::string_view name, const std::string& path) {
+  const auto found = file.metadata.find(field_key(name));
+  if (found != file.metadata.end()) return found->second;
+  fail(ErrorCode::BadFile, "{}: the checkpoint is damaged: it has no {}.", path, name);
+}
+
+template <class Count>
+Count count_field(const TensorFile& file, std::string_view name, const std::string& path) {
+  const std::string& text = text_field(file, name, path);
+  Count count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error == std::errc{} && end == text.data() + text.size() && text[0] != '-') return count;
+  fail(ErrorCode::BadFile, "{}: the checkpoint is damaged: its {} is {:?}.", path, name, text);
+}
+
+std::vector<NamedTensor> model_tensors(const nn::Module& model, std::string_view prefix) {
+  std::vector<NamedTensor> tensors = model.state_dict();
+  for (NamedTensor& item : tensors) item.name.insert(0, prefix);
+  return tensors;
+}
+
+/// Every tensor of a training checkpoint. The optimizer's plain numbers are copied into tensors for it.
+struct RunTensors {
+  RunTensors(const nn::Module& model, const OptimizerState& optimizer, const std::string& path)
+      : all(model_tensors(model, model_prefix)) {
+    const std::vector<NamedTensor> parameters = model.named_parameters();
+    for (const OptimizerState::Entry& entry : optimizer.entries) {
+      const auto named = std::find_if(parameters.begin(), parameters.end(),
+                                      [&](const NamedTensor& item) { return item.tensor.is(entry.parameter); });
+      if (named == parameters.end()) {
+        fail(ErrorCode::InvalidArgument,
+             "{}: the optimizer trains a parameter {} that the model lacks, so a checkpoint would lose it. Register it "
+             "in the model.",
+             path, entry.parameter.shape());
+      }
+      const auto add = [&](std::string_view part, const Tensor& tensor) {
+        if (tensor.defined()) all.push_back({fmt::format("optimizer.{}.{}", named->name, part), tensor});
+      };
+      add("step", steps.emplace_back(scalar(entry.steps, DType::i64)));
+      const OptimizerState::Names& names = optimizer.groups[entry.group].names;
+      for (std::size_t i = 0; i < names.size(); ++i) add(names[i], entry.tensors[i]);
+    }
+    std::vector<double> group_rates;
+    group_rates.reserve(optimizer.groups.size());
+    for (const OptimizerState::Group& group : optimizer.groups) group_rates.push_back(group.lr);
+    rates = tensor(group_rates);
+    all.push_back({"optimizer.lr", rates});
+  }
+
+  std::vector<NamedTensor> all;
+  Tensors steps;
+  Tensor rates;
+};
+
+void write_named(const std::vector<NamedTensor>& tensors, Metadata metadata, const std::string& path) {
+  TensorMap by_name;
+  for (const auto& [name, tensor] : tensors) by_name[name] = tensor;
+  metadata.emplace("format", "pt");  // Loaders in the PyTorch world look for this.
+  write_safetensors(path, by_name, metadata);
+}
+
+bool same_bytes(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && a.shape() == b.shape() &&
+         std::memcmp(raw::data(a), raw::data(b), a.numel() * size_of(a.dtype())) == 0;
+}
+
+/// Copies the file's tensors that begin with `prefix` into `targets`: all of them, or none.
+void copy_matching(const std::vector<NamedTensor>& targets, const TensorMap& stored, std::string_view prefix,
+                   const std::string& path) {
+  std::string problems;
+  std::set<std::string_view> wanted;
+  std::map<const detail::Body*, NamedTensor> sources;  // By target, since a tied one has several names.
+  for (const auto& [name, target] : targets) {
+    wanted.insert(name);
+    const auto found = stored.find(name);
+    if (found == stored.end()) continue;
+    const Tensor& source = found->second;
+    const NamedTensor& first = sources.try_emplace(&target.body(), NamedTensor{name, source}).first->second;
+    if (source.shape() != target.shape() || is_floating(source.dtype()) != is_floating(target.dtype())) {
+      problems += fmt::format("\n  {} is {} {} in the file, but {} {} here", name, source.dtype(), source.shape(),
+                              target.dtype(), target.shape());
+    } else if (first.name != name && !same_bytes(first.tensor, source)) {
+      problems += fmt::format("\n  {} and {} are tied here, but differ in the file", first.name, name);
+    }
+  }
+  for (const auto& [name, target] : targets) {
+    if (!sources.contains(&target.body()))
+      problems += fmt::format("\n  {} {} is not in the file", name, target.shape());
+  }
+  for (const auto& [name, source] : stored) {
+    if (!name.starts_with(prefix) || wanted.contains(name)) continue;
+    problems += fmt::format("\n  {:?} {} is in the file only", name, source.shape());
+  }
+  if (!problems.empty()) {
+    fail(ErrorCode::ShapeMismatch,
+         "{}: the file does not fit, and nothing was loaded. Build the same layers, under the same names, as were "
+         "saved.{}",
+         path, problems);
+  }
+  for (const auto& [name, target] : targets) target.assign(sources.at(&target.body()).tensor.to(target.dtype()));
+}
+
+/// Refuses optimizer steps and rates that no run could have reached.
+void check_counts(const TensorFile& file, const std::string& path) {
+  for (const auto& [name, tensor] : file.tensors) {
+    if (name != "optimizer.lr" && !(name.starts_with("optimizer.") && name.ends_with(".step"))) continue;
+    for (const double value : tensor.to_vector<double>()) {
+      if (value >= 0 && value < 0x1p53) continue;
+      fail(ErrorCode::BadFile, "{}: the checkpoint is damaged: its {:?} is {}.", path, name, value);
+    }
+  }
+}
+
+}  // namespace
+
+void save(const nn::Module& model, const std::string& path, const Metadata& metadata) {
+  write_named(model.state_dict(), metadata, path);
+}
+
+void load(const nn::Module& model, const TensorFile& file, const std::string& path) {
+  if (is_checkpoint(file)) read_progress(file, path);  // It refuses a newer version.
+  const std::string_view prefix = is_checkpoint(file) ? model_prefix : "";
+  copy_matching(model_tensors(model, prefix), file.tensors, prefix, path);
+}
+
+Metadata load(const nn::Module& model, const std::string& path) {
+  TensorFile file = read_safetensors(path);
+  load(model, file, path);
+  std::erase_if(file.metadata, [](const auto& item) { return item.first.starts_with(field_prefix); });
+  return std::move(file.metadata);
+}
+
+bool is_checkpoint(const TensorFile& file) { return file.metadata.contains(field_key("version")); }
+
+Progress read_progress(const TensorFile& file, const std::string& path) {
+  if (!is_checkpoint(file)) {
+    fail(ErrorCode::BadFile, "{}: this is not a training checkpoint. For weights alone, use load(model, path).", path);
+  }
+  if (const auto version = count_field<int64_t>(file, "version", path); version > checkpoint_version) {
+    fail(ErrorCode::BadFile, "{}: this is a version {} checkpoint, and this reel reads up to version {}. Update reel.",
+         path, version, checkpoint_version);
+  }
+  Progress progress{count_field<int64_t>(file, "step", path), count_field<int64_t>(file, "epoch", path),
+                    count_field<int64_t>(file, "batch", path), count_field<std::uint64_t>(file, "epoch_seed", path)};
+  for (const auto& item : file.metadata) {
+    if (!item.first.starts_with(field_prefix) && item.first != "format") progress.metadata.insert(item);
+  }
+  return progress;
+}
+
+void save_checkpoint(const nn::Module& model, const optim::Optimizer& optimizer, const Progress& progress,
+                     const std::string& path) {
+  Metadata metadata = progress.metadata;
+  const auto set = [&](std::string_view name, auto value) { metadata[field_key(name)] = fmt::format("{}", value); };
+  set("version", checkpoint_version);
+  set("optimizer", optimizer.state().name);
+  set("step", progress.step);
+  set("epoch", progress.epoch);
+  set("batch", progress.batch);
+  set("epoch_seed", progress.epoch_seed);
+  set("random_seed", default_generator().seed);
+  set("random_counter", default_generator().counter);
+  write_named(RunTensors(model, optimizer.state(), path).all, std::move(metadata), path);
+}
+
+Progress load_checkpoint(const nn::Module& model, optim::Optimizer& optimizer, const std::string& path) {
+  const TensorFile file = read_safetensors(path);
+  Progress progress = read_progress(file, path);
+  OptimizerState& state = optimizer.state();
+  if (const std::string& saved = text_field(file, "optimizer", path); saved != state.name) {
+    fail(ErrorCode::InvalidArgument,
+         "{}: the run used the optimizer {:?}, not {}. To start anew from its weights, use load(model, path).", path,
+         saved, state.name);
+  }
+  const Generator generator{count_field<std::uint64_t>(file, "random_seed", path),
+                            count_field<std::uint64_t>(file, "random_counter", path)};
+  check_counts(file, path);
+  const RunTensors run(model, state, path);
+  copy_matching(run.all, file.tensors, "", path);
+
+  for (std::size_t i = 0; i < state.entries.size(); ++i) state.entries[i].steps = run.steps[i].span<int64_t>()[0];
+  for (std::size_t i = 0; i < state.groups.size(); ++i) state.groups[i].lr = run.rates.span<double>()[i];
+  optimizer.zero_grad();
+  default_generator() = generator;
+  return progress;
+}
+
+}  // namespace reel

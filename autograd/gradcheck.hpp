@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <vector>
 
 #include "reel/tensor/tensor.hpp"
 
@@ -14,8 +13,8 @@ struct GradcheckOptions {
   int order = 1;  ///< 2 checks the first and the second derivatives.
 };
 
-/// Compares the rules that `function` records with finite differences, in float64, for each floating-point input.
-/// Throws GradcheckFailed with the input, the element and both values. The inputs are not changed.
+/// Compares the rules that `function` records with finite differences, on float64 copies of the floating-point inputs.
+/// Throws GradcheckFailed with the input, the element and both values. No input or gradient slot changes.
 void gradcheck(const std::function<Tensor(const Tensors&)>& function, const Tensors& inputs,
                const GradcheckOptions& options = {});
 void gradcheck(const std::function<Tensor(const Tensor&)>& function, const Tensor& input,

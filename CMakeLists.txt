@@ -22,7 +22,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 add_compile_options(-Wall -Wextra -Wpedantic $<$<BOOL:${REEL_WERROR}>:-Werror>)
 # The contracts hold bit for bit, so a * b + c is fused only where a kernel asks for it.
-add_compile_options(-ffp-contract=off -fno-fast-math)
+add_compile_options(-ffp-contract=off -fno-fast-math -fopenmp-simd)
 
 # Headers sit beside their sources, and are included as reel/tensor/... through these links.
 set(REEL_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)

@@ -12,7 +12,7 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
-  /// An op was appended.
+  /// An op was appended. It may have written its output over an input that nothing else held.
   virtual void recorded(std::size_t /*record*/, std::span<const Input> /*inputs*/,
                         std::span<const Tensor> /*outputs*/) {}
   /// The sweep is about to run a record's rule on these gradients, one an output, which may be replaced.

@@ -32,10 +32,13 @@ struct Saved {
 
 /// One op that ran: what it read, what it made, and how to send a gradient back through it.
 struct Record {
+  Record(const Op& what, SmallVector<Edge, 3>&& edges, std::size_t first, std::size_t count)
+      : op(what), inputs(std::move(edges)), first_output(first), outputs(count) {}
+
   Op op;
   SmallVector<Edge, 3> inputs;
-  std::size_t first_output = 0;  ///< Its outputs are consecutive values.
-  std::size_t outputs = 0;
+  std::size_t first_output;  ///< Its outputs are consecutive values.
+  std::size_t outputs;
   SmallVector<Saved, 2> saved;
   Rule rule;
   bool released = false;  ///< A sweep has passed and dropped the saved tensors.
@@ -99,7 +102,7 @@ class Tape {
   friend class Tensor;
   enum class State : std::uint8_t { ready, sweeping, spent };
 
-  Record& add_record(const Op& op, std::span<Tensor> outputs);
+  Tensor adopt_constant(const Tensor& constant);
 
   std::uint64_t serial_;
   State state_ = State::ready;

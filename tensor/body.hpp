@@ -28,7 +28,8 @@ class ReferenceCount {
   void acquire() noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
   /// True for the last holder. A sole holder races with nobody, and skips the locked instruction.
   bool release() noexcept { return unique() || count_.fetch_sub(1, std::memory_order_acq_rel) == 1; }
-  bool unique() const noexcept { return count_.load(std::memory_order_acquire) == 1; }
+  bool unique() const noexcept { return count() == 1; }
+  std::int64_t count() const noexcept { return count_.load(std::memory_order_acquire); }
 
  private:
   std::atomic<std::int64_t> count_{1};
@@ -36,19 +37,23 @@ class ReferenceCount {
 
 /// The head of a block of elements, which a tensor shares with its views. The elements follow it.
 struct alignas(pool::alignment) Storage {
+  explicit Storage(std::size_t size) : bytes(size) {}
+
   ReferenceCount holders;
-  std::size_t bytes = 0;
+  std::size_t bytes;
   std::uint64_t version = 0;  ///< Counts writes, so that backward can tell that a saved tensor has changed.
 };
 
 /// One view of a storage, shared by the copies of a Tensor.
 struct Body {
+  Body(const Shape& sizes, int64_t count, DType type) : numel(count), dtype(type), shape(sizes), strides(sizes) {}
+
   ReferenceCount holders;
-  Storage* storage;
-  void* data;
+  Storage* storage = nullptr;
+  void* data = nullptr;
   int64_t numel;
   DType dtype;
-  bool contiguous;
+  bool contiguous = true;
   Shape shape;
   Shape strides;
   AutogradHandle autograd;

@@ -1,0 +1,47 @@
+#pragma once
+// Checks and small helpers that several ops share. Private to ops/.
+
+#include <initializer_list>
+#include <string_view>
+
+#include "reel/autograd/record.hpp"
+#include "reel/ops/ops.hpp"
+#include "reel/tensor/fail.hpp"
+#include "reel/tensor/kernels/map.hpp"
+
+namespace reel {
+
+using kernels::Fn;
+
+/// The dtype in which two tensors meet: the later one in DType. float32 and float64 do not meet.
+DType common_dtype(std::string_view op, DType a, DType b);
+
+/// Throws unless the first tensor is float32 or float64 and the others, where present, are the same.
+void check_floating(std::string_view op, std::initializer_list<Input> tensors);
+
+/// Throws unless the tensor is int64.
+void check_indices(std::string_view op, std::string_view role, const Tensor& indices);
+
+/// Whether an op on this input would be recorded, for an op that saves something costly to make.
+inline bool will_record(const Tensor& input) { return is_recording() && input.requires_grad(); }
+
+/// a + b, where either may be absent, as the gradient of an unused output is.
+inline Tensor add_present(const Tensor& a, const Tensor& b) {
+  return a.defined() && b.defined() ? a + b : a.defined() ? a : b;
+}
+
+/// An elementwise op of one input. It saves one tensor: the output y where the derivative is simplest in that, and
+/// otherwise the input x. `rule(g, saved)` gives the derivative in ops, for a sweep that is itself recorded; any other
+/// sweep runs the same formula as one fused loop.
+Tensor unary_op(const Op& op, const kernels::Function& function, Tensor input,
+                Tensor (*rule)(const Tensor& g, const Tensor& saved, const kernels::Function& function));
+
+/// The adjoint of gather: zeros of `shape`, with each element of `source` added where `index` says along `axis`.
+Tensor scatter_add(const Tensor& source, int axis, const Tensor& index, const Shape& shape);
+
+Tensor reduce_losses(const Tensor& losses, Reduction reduction);
+
+/// softmax, except that a row of -inf gives zeros.
+Tensor attention_softmax(const Tensor& scores);
+
+}  // namespace reel

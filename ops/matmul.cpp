@@ -1,0 +1,67 @@
+#include "reel/ops/matmul.hpp"
+
+#include "reel/ops/common.hpp"
+#include "reel/tensor/kernels/matmul.hpp"
+
+namespace reel {
+namespace {
+
+using kernels::Transposed;
+
+/// a times b, either of them transposed. Its rules are two more such products.
+Tensor product(const Tensor& a, const Tensor& b, Transposed t = {}) {
+  return record(
+      {"matmul", "a: g bᵀ, b: aᵀ g", true}, kernels::matmul(a, b, t), {a, b}, saved("a", a, "b", b),
+      [t](auto g, auto& /*a*/, auto& b) { return t.a ? product(b, g, {t.b, true}) : product(g, b, {false, !t.b}); },
+      [t](auto g, auto& a, auto& /*b*/) { return t.b ? product(g, a, {true, t.a}) : product(a, g, {!t.a, false}); });
+}
+
+/// [..., n] as [rows, n].
+Tensor as_matrix(const Tensor& x) {
+  return x.rank() == 2 ? x : reshape(x, {x.shape().slice(0, x.rank() - 1).numel(), x.shape().back()});
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& input, const Tensor& other) {
+  check_floating("matmul", {input, other});
+  if (input.rank() == 0 || other.rank() == 0) {
+    fail(ErrorCode::ShapeMismatch,
+         "matmul: the shapes are {} and {}, but each needs an axis. Multiply by a number with *.", input.shape(),
+         other.shape());
+  }
+  const int64_t depth = other.size(other.rank() == 1 ? 0 : -2);
+  if (input.shape().back() != depth) {
+    fail(ErrorCode::ShapeMismatch, "matmul: {} has rows of {}, but {} has columns of {}. Is a transpose missing?",
+         input.shape(), input.shape().back(), other.shape(), depth);
+  }
+  if (other.rank() == 1) return squeeze(matmul(input, unsqueeze(other, 1)), {-1});
+  if (input.rank() == 1) return squeeze(product(unsqueeze(input, 0), other), {-2});
+  if (other.rank() == 2 && input.rank() > 2) {  // As one tall matrix, b's gradient is one product and needs no sum.
+    return reshape(product(as_matrix(input), other), input.shape().with(input.rank() - 1, other.shape()[1]));
+  }
+  return product(input, other);
+}
+
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  check_floating("linear", {input, weight, bias});
+  if (weight.rank() != 2) fail(ErrorCode::ShapeMismatch, "linear: the weight is {}, not [out, in].", weight.shape());
+  const int64_t features = weight.shape()[1];
+  if (input.rank() == 0 || input.shape().back() != features) {
+    const bool flattening_helps = input.rank() > 2 && input.shape().without(0).numel() == features;
+    fail(ErrorCode::ShapeMismatch, "linear: the input is {} but the weight {} expects {} features in the last axis.{}",
+         input.shape(), weight.shape(), features, flattening_helps ? " Flatten it first: flatten(x, 1)." : "");
+  }
+  if (bias.defined() && (bias.rank() != 1 || bias.numel() != weight.shape()[0])) {
+    fail(ErrorCode::ShapeMismatch, "linear: the bias is {} but the weight {} has {} outputs.", bias.shape(),
+         weight.shape(), weight.shape()[0]);
+  }
+  if (input.rank() == 1) return squeeze(linear(unsqueeze(input, 0), weight, bias), {0});
+  return record(
+      {"linear", "x: g w, w: gᵀ x, bias: g", true}, kernels::matmul(input, weight, {.b = true}, bias),
+      {input, weight, bias}, saved("x", input, "w", weight), [](auto g, auto& /*x*/, auto& w) { return product(g, w); },
+      [](auto g, auto& x, auto& /*w*/) { return product(as_matrix(g), as_matrix(x), {.a = true}); },
+      [](auto g, auto& /*x*/, auto& /*w*/) { return g; });
+}
+
+}  // namespace reel

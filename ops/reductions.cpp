@@ -1,0 +1,163 @@
+#include "reel/ops/reductions.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "reel/ops/common.hpp"
+#include "reel/tensor/kernels/normalize.hpp"
+#include "reel/tensor/kernels/reduce.hpp"
+#include "reel/tensor/kernels/softmax.hpp"
+#include "reel/tensor/strided.hpp"
+
+namespace reel {
+namespace {
+
+using kernels::Fibers;
+using kernels::Reduce;
+
+Fibers fibers_of(std::string_view op, const Tensor& input, const Axes& dims) {
+  Fibers fibers{input.shape(), dims.empty() ? ~0U : 0U};
+  for (const int64_t dim : dims) {
+    const int axis = wrap_axis(op, dim, input.shape());
+    if (fibers.reduces(axis)) fail(ErrorCode::BadAxis, "{}: the list {} names axis {} twice.", op, dims, axis);
+    fibers.reduced |= 1U << axis;
+  }
+  return fibers;
+}
+
+Fibers nonempty_fibers_of(std::string_view op, const Tensor& input, const Axes& dims) {
+  const Fibers fibers = fibers_of(op, input, dims);
+  if (fibers.length() == 0)
+    fail(ErrorCode::ShapeMismatch, "{}: an empty axis of {} has no extreme.", op, input.shape());
+  return fibers;
+}
+
+Axes as_axes(std::optional<int64_t> dim) { return dim ? Axes{*dim} : Axes{}; }
+
+/// Bools and bytes are reduced as int64.
+Tensor widened(const Tensor& input) { return input.to(std::max(input.dtype(), DType::i64)); }
+
+/// A result, or its gradient, in the shape that broadcasts against the input.
+Tensor aligned(const Tensor& reduced, const Fibers& fibers) {
+  return reduced.rank() == 0 ? reduced : reshape(reduced, fibers.result(true));
+}
+
+Tensor extreme_of(const Op& op, Reduce reduce, const Tensor& input, const Axes& dim, bool keepdim) {
+  const Fibers fibers = nonempty_fibers_of(op.name, input, dim);
+  const Tensor y = kernels::fold(reduce, widened(input), fibers, fibers.result(keepdim)).to(input.dtype());
+  return record(op, y, {input}, saved("x", input, "y", y), [fibers](const Tensor& g, const Tensor& x, const Tensor& y) {
+    const Tensor hits = where(x == aligned(y.detach(), fibers), scalar(1, g.dtype()), 0);
+    return aligned(g, fibers) / sum_to_size(hits, fibers.result(true)) * hits;
+  });
+}
+
+Tensor position_of(std::string_view op, Reduce reduce, const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
+  const Fibers fibers = nonempty_fibers_of(op, input, as_axes(dim));
+  return kernels::position_of_extreme(reduce, widened(input.detach()), fibers, fibers.result(keepdim));
+}
+
+Tensor variance_of(std::string_view op, const Tensor& input, const Axes& dim, VarianceOptions options) {
+  check_floating(op, {input});
+  const Fibers fibers = fibers_of(op, input, dim);
+  const auto count = static_cast<double>(fibers.length());
+  const double freedom = std::max(0.0, count - options.correction);
+  const Tensor variance = kernels::measure(kernels::fibers_as_rows(input, fibers)).variance;
+  return record({"var", "g * 2 * (x - mean(x)) / (n - correction)"},
+                strided::reshape(variance, fibers.result(options.keepdim)) * (count / freedom), {input},
+                saved("x", input), [fibers, count, freedom](const Tensor& g, const Tensor& x) {
+                  // The second subtraction takes out what rounding left in the first mean.
+                  Tensor centred = x - sum_to_size(x, fibers.result(true)) / count;
+                  centred = centred - sum_to_size(centred, fibers.result(true)) / count;
+                  return centred * (aligned(g, fibers) * (2 / freedom));
+                });
+}
+
+/// The rule of running totals from the front is running totals from the back.
+Tensor running_totals(const Tensor& input, int axis, bool backwards) {
+  return record({"cumsum", "cumsum(g) from the other end"}, kernels::cumsum(input, axis, backwards), {input}, saved(),
+                [axis, backwards](const Tensor& g) { return running_totals(g, axis, !backwards); });
+}
+
+}  // namespace
+
+Tensor sum(const Tensor& input, const Axes& dim, ReduceOptions options) {
+  const Fibers fibers = fibers_of("sum", input, dim);
+  return record({"sum", "expand(g)"},
+                kernels::fold(Reduce::sum, widened(input), fibers, fibers.result(options.keepdim)), {input}, saved(),
+                [fibers](const Tensor& g) { return expand(aligned(g, fibers), fibers.shape); });
+}
+
+Tensor mean(const Tensor& input, const Axes& dim, ReduceOptions options) {
+  check_floating("mean", {input});
+  const Fibers fibers = fibers_of("mean", input, dim);
+  const Tensor y = kernels::fold(Reduce::sum, input, fibers, fibers.result(options.keepdim)) / fibers.length();
+  return record({"mean", "expand(g / n)"}, y, {input}, saved(),
+                [fibers](const Tensor& g) { return expand(aligned(g / fibers.length(), fibers), fibers.shape); });
+}
+
+// A tree of multiplications. Unlike g * y / x, its derivatives are right where a factor is zero.
+Tensor prod(const Tensor& input, std::optional<int64_t> dim, ReduceOptions options) {
+  const Fibers fibers = fibers_of("prod", input, as_axes(dim));
+  if (fibers.length() == 0) return sum(input, as_axes(dim), options) + 1;
+  const int axis = dim ? wrap_axis("prod", *dim, input.shape()) : 0;
+  Tensor factors = dim && input.rank() > 0 ? widened(input) : flatten(widened(input));
+  Tensor odd_ones;
+  for (int64_t length = fibers.length(); length > 1; length /= 2) {
+    const Tensors parts = split(factors, {length / 2, length / 2, length % 2}, axis);
+    factors = parts[0] * parts[1];
+    if (length % 2 == 1) odd_ones = odd_ones.defined() ? odd_ones * parts[2] : parts[2];
+  }
+  return reshape(odd_ones.defined() ? factors * odd_ones : factors.clone(), fibers.result(options.keepdim));
+}
+
+Tensor amax(const Tensor& input, const Axes& dim, ReduceOptions options) {
+  return extreme_of({"amax", "g shared among the x that equal y"}, Reduce::max, input, dim, options.keepdim);
+}
+
+Tensor amin(const Tensor& input, const Axes& dim, ReduceOptions options) {
+  return extreme_of({"amin", "g shared among the x that equal y"}, Reduce::min, input, dim, options.keepdim);
+}
+
+Tensor logsumexp(const Tensor& input, const Axes& dim, ReduceOptions options) {
+  check_floating("logsumexp", {input});
+  const Fibers fibers = fibers_of("logsumexp", input, dim);
+  const Tensor y = kernels::logsumexp(kernels::fibers_as_rows(input, fibers), fibers.result(options.keepdim));
+  return record({"logsumexp", "g * exp(x - y)"}, y, {input}, saved("x", input, "y", y),
+                [fibers](const Tensor& g, const Tensor& x, const Tensor& y) {
+                  return aligned(g, fibers) * exp(x - aligned(y, fibers));
+                });
+}
+
+Tensor var(const Tensor& input, const Axes& dim, VarianceOptions options) {
+  return variance_of("var", input, dim, options);
+}
+
+Tensor stddev(const Tensor& input, const Axes& dim, VarianceOptions options) {
+  const Tensor variance = variance_of("stddev", input, dim, options);
+  const Tensor y = kernels::map({Fn::sqrt}, variance);
+  return record({"stddev", "g / (2 * y), or 0 where y is 0"}, y, {variance}, saved("y", y),
+                [](const Tensor& g, const Tensor& y) { return where(y == 0, 0, g / (2 * y)); });
+}
+
+Tensor argmax(const Tensor& input, std::optional<int64_t> dim, ReduceOptions options) {
+  return position_of("argmax", Reduce::max, input, dim, options.keepdim);
+}
+
+Tensor argmin(const Tensor& input, std::optional<int64_t> dim, ReduceOptions options) {
+  return position_of("argmin", Reduce::min, input, dim, options.keepdim);
+}
+
+Tensor cumsum(const Tensor& input, int64_t dim) {
+  return running_totals(widened(input), wrap_axis("cumsum", dim, input.shape()), false);
+}
+
+double accuracy(const Tensor& logits, const Tensor& labels) {
+  if (logits.rank() != 2 || labels.shape() != Shape{logits.shape()[0]}) {
+    fail(ErrorCode::ShapeMismatch, "accuracy: the logits are {} and the labels {}, not [N, classes] and [N].",
+         logits.shape(), labels.shape());
+  }
+  check_indices("accuracy", "labels", labels);
+  return sum(argmax(logits, 1) == labels).item() / static_cast<double>(labels.numel());
+}
+
+}  // namespace reel

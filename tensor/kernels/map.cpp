@@ -1,0 +1,154 @@
+#include "reel/tensor/kernels/map.hpp"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "reel/tensor/kernels/copy.hpp"
+#include "reel/tensor/kernels/launch.hpp"
+#include "reel/tensor/kernels/walk.hpp"
+#include "reel/tensor/strided.hpp"
+
+namespace reel::kernels {
+namespace {
+
+using Operands = std::span<const Tensor* const>;
+using MapWalk = Walk<4>;  // The result, then up to three operands
+
+/// The work for one element, against that of an addition.
+int64_t cost_of_element(Fn fn) {
+  if (fn == Fn::pow) return 32;
+  return (fn >= Fn::exp && fn <= Fn::softplus) || fn == Fn::cross_entropy_gradient ? 4 : 1;
+}
+
+/// The dtype that the function computes in.
+DType dtype_of_operands(Operands in) { return in.back()->dtype(); }
+
+const std::byte* element(const Tensor& tensor, int64_t offset) {
+  return raw::data(tensor) + offset * static_cast<int64_t>(size_of(tensor.dtype()));
+}
+
+void map_block(const Function& function, const Tensor& out, Operands in, const MapWalk::Axis& rows,
+               const MapWalk::Axis& columns, const MapWalk::Offsets& at) {
+  dispatch_numeric(dtype_of_operands(in), [&]<class T>(T) {
+    Map<T> job{function, rows.size, columns.size, const_cast<std::byte*>(element(out, at[0])), rows.strides[0], {}};
+    for (std::size_t i = 0; i < in.size(); ++i) {
+      job.in[i] = {element(*in[i], at[i + 1]), rows.strides[i + 1], columns.strides[i + 1]};
+    }
+    launch(job);
+  });
+}
+
+/// The common case: the result is contiguous, and each operand is laid out like it or is one number.
+bool map_flat(const Function& function, const Tensor& out, Operands in) {
+  const int64_t count = out.numel();
+  MapWalk::Offsets steps{1};
+  for (std::size_t i = 0; i < in.size(); ++i) {
+    steps[i + 1] = in[i]->numel() == 1 ? 0 : 1;
+    if (steps[i + 1] == 1 && (in[i]->numel() != count || !in[i]->is_contiguous())) return false;
+  }
+  constexpr int64_t unit = 16;
+  parallel_for((count + unit - 1) / unit, count * cost_of_element(function.fn), [&](int64_t first, int64_t last) {
+    const int64_t begin = first * unit;
+    map_block(function, out, in, {}, {std::min(count, last * unit) - begin, steps},
+              {begin, begin * steps[1], begin * steps[2], begin * steps[3]});
+  });
+  return true;
+}
+
+/// Walks in the order in which `out` lies in memory. An operand that is not contiguous along that is copied first.
+void map_strided(const Function& function, const Tensor& out, Operands in) {
+  const Shape& shape = out.shape();
+  const Axes order = strided::memory_order(out);
+  std::array<Tensor, 3> copies;
+  std::array<const Tensor*, 3> sources{};
+  std::array<Shape, 3> strides;
+  for (std::size_t i = 0; i < in.size(); ++i) {
+    sources[i] = in[i];
+    strides[i] = strided::expanded_strides(*in[i], shape);
+    if (strides[i][order.back()] <= 1) continue;
+    Shape distinct = shape;
+    for (int axis = 0; axis < shape.rank(); ++axis) distinct[axis] = strides[i][axis] == 0 ? 1 : shape[axis];
+    copies[i] = strided::allocate_in_order(distinct, order, in[i]->dtype());
+    copy(copies[i], raw::view(*in[i], distinct, strides[i]));
+    sources[i] = &copies[i];
+    strides[i] = strided::expanded_strides(copies[i], shape);
+  }
+  MapWalk walk;
+  for (int i = shape.rank() - 1; i >= 0; --i) {
+    const int64_t axis = order[i];
+    walk.add_outer(shape[axis], {out.strides()[axis], strides[0][axis], strides[1][axis], strides[2][axis]});
+  }
+  walk.for_each_block(2, out.numel() * cost_of_element(function.fn), [&](const MapWalk& block, const auto& at) {
+    map_block(function, out, {sources.data(), in.size()}, block.axes[1], block.axes[0], at);
+  });
+}
+
+void map_into(const Function& function, const Tensor& out, Operands in) {
+  if (out.numel() == 0) return;
+  if (!out.is_contiguous() || !map_flat(function, out, in)) map_strided(function, out, in);
+}
+
+Tensor allocate_result(const Shape& shape, DType dtype, Operands in) {
+  for (const Tensor* operand : in) {
+    if (operand->is_contiguous() && operand->numel() > 1 && operand->shape() == shape) break;
+    if (operand->is_contiguous() || operand->shape() != shape) continue;
+    const Shape& strides = operand->strides();
+    if (std::find(strides.begin(), strides.end(), 0) != strides.end()) continue;
+    return strided::allocate_in_order(shape, strided::memory_order(*operand), dtype);
+  }
+  return raw::allocate(shape, dtype);
+}
+
+Tensor map_operands(const Function& function, Operands in, bool may_overwrite_first);
+
+/// The vector loops know no bytes, so bool and uint8 go through int64.
+Tensor map_widened(const Function& function, Operands in) {
+  std::array<Tensor, 3> wide;
+  for (std::size_t i = 0; i < in.size(); ++i) {
+    wide[i] = function.fn == Fn::where && i == 0 ? *in[i] : convert(*in[i], DType::i64);
+  }
+  const std::array<const Tensor*, 3> pointers{wide.data(), &wide[1], &wide[2]};
+  const Tensor result = map_operands(function, {pointers.data(), in.size()}, false);
+  return result.dtype() == DType::boolean ? result : convert(result, dtype_of_operands(in));
+}
+
+Tensor map_operands(const Function& function, Operands in, bool may_overwrite_first) {
+  if (dtype_of_operands(in) < DType::i64) return map_widened(function, in);
+  const Tensor& first = *in[0];
+  const Shape* shape = &first.shape();
+  std::optional<Shape> broadcast;
+  for (const Tensor* operand : in.subspan(1)) {
+    if (operand->rank() == 0 || operand->shape() == *shape) continue;
+    shape = &broadcast.emplace(broadcast_shapes("map", *shape, operand->shape()));
+  }
+  const bool compares = function.fn >= Fn::eq && function.fn <= Fn::le;
+  const bool overwrites = may_overwrite_first && first.is_contiguous() && raw::is_sole_holder(first) &&
+                          first.body().autograd.identity == nullptr && first.shape() == *shape;
+  Tensor result =
+      overwrites ? first.detach() : allocate_result(*shape, compares ? DType::boolean : dtype_of_operands(in), in);
+  map_into(function, result, in);
+  return result;
+}
+
+}  // namespace
+
+Tensor map(const Function& function, const Tensor& a) { return map_operands(function, std::array{&a}, false); }
+
+Tensor map(const Function& function, const Tensor& a, const Tensor& b) {
+  return map_operands(function, std::array{&a, &b}, false);
+}
+
+Tensor map(const Function& function, const Tensor& a, const Tensor& b, const Tensor& c) {
+  return map_operands(function, std::array{&a, &b, &c}, false);
+}
+
+Tensor map_over(const Function& function, const Tensor& a) { return map_operands(function, std::array{&a}, true); }
+
+Tensor map_over(const Function& function, const Tensor& a, const Tensor& b) {
+  return map_operands(function, std::array{&a, &b}, true);
+}
+
+void add_to(const Tensor& total, const Tensor& term) { map_into({Fn::add}, total, std::array{&total, &term}); }
+
+}  // namespace reel::kernels

@@ -1,0 +1,130 @@
+#include "reel/tensor/kernels/reduce.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "reel/tensor/create.hpp"
+#include "reel/tensor/kernels/copy.hpp"
+#include "reel/tensor/kernels/launch.hpp"
+#include "reel/tensor/kernels/walk.hpp"
+#include "reel/tensor/strided.hpp"
+
+namespace reel::kernels {
+namespace {
+
+/// The kept axes, then the reduced ones, or the other way round.
+Axes grouped_axes(const Fibers& fibers, bool reduced_first) {
+  Axes order;
+  for (const bool reduced : {reduced_first, !reduced_first}) {
+    for (int axis = 0; axis < fibers.shape.rank(); ++axis) {
+      if (fibers.reduces(axis) == reduced) order.push_back(axis);
+    }
+  }
+  return order;
+}
+
+template <class T, class Better>
+void find_extremes(int64_t* out, const T* rows, int64_t count, int64_t length, const Better& better) {
+  parallel_for(count, 8 * count * length, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const T* x = rows + row * length;
+      T best = x[0];
+      int64_t position = 0;
+      for (int64_t i = 1; i < length && !std::isnan(best); ++i) {
+        if (better(x[i], best) || std::isnan(x[i])) best = x[i], position = i;
+      }
+      out[row] = position;
+    }
+  });
+}
+
+}  // namespace
+
+int64_t Fibers::length() const {
+  int64_t count = 1;
+  for (int axis = 0; axis < shape.rank(); ++axis) count *= reduces(axis) ? shape[axis] : 1;
+  return count;
+}
+
+Shape Fibers::result(bool keepdim) const {
+  Shape kept;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (!reduces(axis) || keepdim) kept.push_back(reduces(axis) ? 1 : shape[axis]);
+  }
+  return kept;
+}
+
+Tensor fold(Reduce reduce, const Tensor& x, const Fibers& fibers, const Shape& shape, int64_t run) {
+  if (x.numel() == 0) return zeros(shape, x.dtype());
+  Walk<1> cells;
+  Walk<1> fiber;
+  for (int axis = x.rank() - 1; axis >= 0; --axis) {
+    (fibers.reduces(axis) ? fiber : cells).add_outer(x.shape()[axis], {x.strides()[axis]});
+  }
+  const int64_t cell_stride = cells.rank == 0 ? 1 : cells.axes[0].strides[0];
+  const int64_t step = fiber.rank == 0 ? 1 : fiber.axes[0].strides[0];
+  if (cells.rank > 2 || fiber.rank > 1 || (cell_stride != 1 && step != 1)) {
+    // The loops cannot follow this layout. Copy it to one that they can, keeping the innermost axis innermost.
+    const bool reduced_first = cell_stride == 1 && cells.rank > 0;
+    const Tensor dense = clone(strided::permute(x, grouped_axes(fibers, reduced_first)));
+    const Shape matrix = reduced_first ? Shape{fibers.length(), shape.numel()} : Shape{shape.numel(), fibers.length()};
+    return fold(reduce, strided::reshape(dense, matrix), {matrix, reduced_first ? 1U : 2U}, shape, run);
+  }
+  Tensor result = raw::allocate(shape, x.dtype());
+  dispatch_numeric(x.dtype(), [&]<class T>(T) {
+    launch(Fold<T>{reduce, raw::data<T>(result), raw::data<T>(x), cells.axes[1].size, cells.axes[1].strides[0],
+                   cells.axes[0].size, cell_stride, fiber.axes[0].size, step, run});
+  });
+  return result;
+}
+
+Tensor fibers_as_rows(const Tensor& x, const Fibers& fibers) {
+  const Tensor dense = contiguous(strided::permute(x, grouped_axes(fibers, false)));
+  return strided::reshape(dense, {fibers.result(false).numel(), fibers.length()});
+}
+
+Tensor position_of_extreme(Reduce reduce, const Tensor& x, const Fibers& fibers, const Shape& shape) {
+  const Tensor rows = fibers_as_rows(x, fibers);
+  Tensor result = raw::allocate(shape, DType::i64);
+  dispatch_numeric(x.dtype(), [&]<class T>(T) {
+    const auto find = [&](const auto& better) {
+      find_extremes(raw::data<int64_t>(result), raw::data<T>(rows), result.numel(), fibers.length(), better);
+    };
+    reduce == Reduce::max ? find([](T a, T b) { return a > b; }) : find([](T a, T b) { return a < b; });
+  });
+  return result;
+}
+
+Tensor cumsum(const Tensor& x, int axis, bool backwards) {
+  const Tensor dense = contiguous(x);
+  Tensor result = raw::allocate(x.shape(), x.dtype());
+  const Around around(x.shape(), axis);
+  constexpr int64_t block = 256;
+  const int64_t blocks = (around.inner + block - 1) / block;
+  const int64_t step = backwards ? -around.inner : around.inner;
+  dispatch_numeric(x.dtype(), [&]<class T>(T) {
+    using Wide = std::conditional_t<std::integral<T>, T, double>;
+    const T* in = raw::data<T>(dense);
+    T* out = raw::data<T>(result);
+    parallel_for(around.outer * blocks, 8 * x.numel(), [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t first = task % blocks * block;
+        const int64_t width = std::min(block, around.inner - first);
+        int64_t at = (task / blocks * around.length + (backwards ? around.length - 1 : 0)) * around.inner + first;
+        if (width == 1) {
+          Wide total = 0;
+          for (int64_t i = 0; i < around.length; ++i, at += step) out[at] = static_cast<T>(total += in[at]);
+          continue;
+        }
+        std::array<Wide, block> totals{};
+        for (int64_t i = 0; i < around.length; ++i, at += step) {
+#pragma omp simd
+          for (int64_t j = 0; j < width; ++j) out[at + j] = static_cast<T>(totals[j] += in[at + j]);
+        }
+      }
+    });
+  });
+  return result;
+}
+
+}  // namespace reel::kernels

@@ -1,0 +1,112 @@
+// Loops that move or make elements, and do no arithmetic on tensors.
+
+#include "reel/tensor/kernels/simd/vector.hpp"
+#include "reel/tensor/splitmix.hpp"
+
+namespace reel::kernels::REEL_ISA {
+namespace {
+
+/// out [rows, columns] = the transpose of in [columns, rows], for at most a square of vectors.
+template <class T>
+REEL_INLINE void transpose_square(T* out, int64_t out_stride, const T* in, int64_t in_stride, int64_t rows,
+                                  int64_t columns) {
+  Vec<T> square[lanes<T>];
+  REEL_UNROLL
+  for (int64_t i = 0; i < lanes<T>; ++i) square[i] = i < columns ? load(in + i * in_stride, rows) : Vec<T>{};
+  transpose(square);
+  REEL_UNROLL
+  for (int64_t i = 0; i < lanes<T>; ++i) {
+    if (i < rows) store(out + i * out_stride, square[i], columns);
+  }
+}
+
+template <class T>
+void copy_transposed(T* out, int64_t out_stride, const T* in, int64_t in_stride, int64_t rows, int64_t columns) {
+  constexpr int64_t side = lanes<T>;
+  constexpr int64_t strip = 4 * side;  // Few enough rows of `in` for the prefetcher to follow.
+  for (int64_t first = 0; first < columns; first += strip) {
+    for (int64_t row = 0; row < rows; row += side) {
+      for (int64_t column = first; column < least(columns, first + strip); column += side) {
+        T* to = out + row * out_stride + column;
+        const T* from = in + column * in_stride + row;
+        if (rows - row >= side && columns - column >= side) {
+          transpose_square(to, out_stride, from, in_stride, side, side);
+        } else {
+          transpose_square(to, out_stride, from, in_stride, rows - row, columns - column);
+        }
+      }
+    }
+  }
+}
+
+template <class T>
+void run(const Copy<T>& job) {
+  const int64_t planes = job.size[0];
+  const int64_t rows = job.size[1];
+  const int64_t columns = job.size[2];
+  const int64_t out_row = job.out_stride[1];
+  const int64_t out_step = job.out_stride[2];
+  const int64_t in_row = job.in_stride[1];
+  const int64_t in_step = job.in_stride[2];
+  const auto each_row = [&](const auto& copy_row) {
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      T* out = job.out + plane * job.out_stride[0];
+      const T* in = job.in + plane * job.in_stride[0];
+      for (int64_t row = 0; row < rows; ++row) copy_row(out + row * out_row, in + row * in_row);
+    }
+  };
+  const auto each_vector = [&](const auto& read) {
+    each_row([&](T* out, const T* in) {
+      for (int64_t i = 0; i < columns; i += lanes<T>) store(out + i, read(in, i, columns - i), columns - i);
+    });
+  };
+
+  if (out_step == 1 && in_step == 1) {
+    each_vector([](const T* in, int64_t i, int64_t left) { return load(in + i, left); });
+  } else if (out_step == 1 && in_step == 0) {
+    each_vector([](const T* in, int64_t, int64_t) { return splat(*in); });
+  } else if (out_step == 1 && in_row == 1 && rows > 2 && columns > 2) {
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      copy_transposed(job.out + plane * job.out_stride[0], out_row, job.in + plane * job.in_stride[0], in_step, rows,
+                      columns);
+    }
+  } else if (out_step == 1 && in_step == 2) {
+    each_vector([](const T* in, int64_t i, int64_t left) {
+      const int64_t span = 2 * left - 1;
+      return alternate<0>(load(in + 2 * i, span),
+                          span > lanes<T> ? load(in + 2 * i + lanes<T>, span - lanes<T>) : Vec<T>{});
+    });
+  } else {
+    each_row([&](T* out, const T* in) {
+      for (int64_t i = 0; i < columns; ++i) out[i * out_step] = in[i * in_step];
+    });
+  }
+}
+
+void run(const ScaleBytes& job) {
+  const auto [out, in, count, divisor] = job;
+  for (int64_t i = 0; i < count; i += lanes<float>)
+    store(out + i, load_bytes<float>(in + i, count - i) / divisor, count - i);
+}
+
+template <class T>
+void run(const Uniform<T>& job) {
+  constexpr int digits = sizeof(T) == 4 ? 24 : 53;
+  constexpr T unit = T(1) / static_cast<T>(int64_t{1} << digits);
+  const Uniform<T> local = job;
+#pragma omp simd
+  for (int64_t i = 0; i < local.count; ++i) {
+    local.out[i] =
+        static_cast<T>(static_cast<Bits<T>>(splitmix(local.key, local.position + i) >> (64 - digits))) * unit;
+  }
+}
+
+}  // namespace
+}  // namespace reel::kernels::REEL_ISA
+
+REEL_EXPORT_JOB(Copy<float>)
+REEL_EXPORT_JOB(Copy<double>)
+REEL_EXPORT_JOB(Copy<std::int64_t>)
+REEL_EXPORT_JOB(ScaleBytes)
+REEL_EXPORT_JOB(Uniform<float>)
+REEL_EXPORT_JOB(Uniform<double>)

@@ -1,0 +1,150 @@
+// The ordered fold. Vectors and threads go across fibers and never within one, so that its order is always the same.
+
+#include "reel/tensor/kernels/simd/vector.hpp"
+#include "reel/tensor/parallel.hpp"
+
+namespace reel::kernels::REEL_ISA {
+namespace {
+
+/// Each takes vectors or single values.
+template <Reduce Kind, class V>
+REEL_INLINE V combine(V total, V term) {
+  if constexpr (Kind == Reduce::sum) return total + term;
+  if constexpr (Kind == Reduce::max) return maximum(term, total);
+  if constexpr (Kind == Reduce::min) return minimum(term, total);
+}
+
+template <Reduce Kind, class T>
+constexpr T neutral() {
+  if constexpr (Kind == Reduce::sum) {
+    return 0;
+  } else if constexpr (std::is_integral_v<T>) {
+    return Kind == Reduce::max ? INT64_MIN : INT64_MAX;
+  } else {
+    return Kind == Reduce::max ? -infinity<T> : infinity<T>;
+  }
+}
+
+/// Neighbouring cells lie side by side: each of their lanes walks down its own fiber.
+template <Reduce Kind, int Vectors, class T>
+void fold_columns(T* out, const T* in, int64_t cells, int64_t length, int64_t step) {
+  Vec<T> totals[Vectors];
+  REEL_UNROLL
+  for (int64_t v = 0; v < Vectors; ++v) totals[v] = splat(neutral<Kind, T>());
+  const int64_t last = cells - (Vectors - 1) * lanes<T>;
+  for (int64_t i = 0; i < length; ++i, in += step) {
+    REEL_UNROLL
+    for (int64_t v = 0; v < Vectors; ++v) {
+      totals[v] = combine<Kind>(totals[v], load(in + v * lanes<T>, v == Vectors - 1 ? last : lanes<T>));
+    }
+  }
+  REEL_UNROLL
+  for (int64_t v = 0; v < Vectors; ++v) store(out + v * lanes<T>, totals[v], cells - v * lanes<T>);
+}
+
+/// Each fiber is contiguous: a square of them is transposed, which gives each a lane.
+template <Reduce Kind, class T>
+void fold_rows(const Fold<T>& job, int64_t first, int64_t count) {
+  const T* fibers[lanes<T>];
+  int64_t group = first / job.cells;
+  int64_t cell = first % job.cells;
+  for (int64_t lane = 0; lane < lanes<T>; ++lane) {
+    fibers[lane] = job.in + group * job.group_stride + cell * job.cell_stride;
+    if (lane + 1 < count && ++cell == job.cells) cell = 0, ++group;  // Spare lanes repeat the last fiber.
+  }
+  const int64_t length = job.length;
+  if (count == 1) {
+    T total = neutral<Kind, T>();
+    for (int64_t i = 0; i < length; ++i) total = combine<Kind>(total, fibers[0][i]);
+    job.out[first] = total;
+    return;
+  }
+  Vec<T> totals = splat(neutral<Kind, T>());
+  for (int64_t i = 0; i < length; i += lanes<T>) {
+    const int64_t left = length - i;
+    Vec<T> square[lanes<T>];
+    REEL_UNROLL
+    for (int64_t lane = 0; lane < lanes<T>; ++lane) square[lane] = load(fibers[lane] + i, left);
+    transpose(square);
+    REEL_UNROLL
+    for (int64_t term = 0; term < lanes<T>; ++term) {
+      if (term < left) totals = combine<Kind>(totals, square[term]);
+    }
+  }
+  store(job.out + first, totals, count);
+}
+
+template <Reduce Kind, class T>
+void fold_uncut(const Fold<T>& job) {
+  const int64_t fibers = job.groups * job.cells;
+  if (job.step == 1 && (job.cell_stride != 1 || job.cells == 1)) {
+    return parallel_for(divide_up(fibers, lanes<T>), fibers * job.length, [&](int64_t begin, int64_t end) {
+      for (int64_t first = begin * lanes<T>; first < end * lanes<T>; first += lanes<T>) {
+        fold_rows<Kind>(job, first, least(lanes<T>, fibers - first));
+      }
+    });
+  }
+  constexpr int64_t block = 4 * lanes<T>;
+  const int64_t blocks = divide_up(job.cells, block);
+  parallel_for(job.groups * blocks, fibers * job.length / 2, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t group = i / blocks;
+      const int64_t cell = i % blocks * block;
+      const int64_t cells = least(block, job.cells - cell);
+      constexpr void (*by_width[])(T*, const T*, int64_t, int64_t, int64_t) = {
+          fold_columns<Kind, 1, T>, fold_columns<Kind, 2, T>, fold_columns<Kind, 3, T>, fold_columns<Kind, 4, T>};
+      by_width[(cells - 1) / lanes<T>](job.out + group * job.cells + cell, job.in + group * job.group_stride + cell,
+                                       cells, job.length, job.step);
+    }
+  });
+}
+
+template <Reduce Kind, class T>
+void fold(const Fold<T>& job) {
+  if (job.run == 0 || job.length <= job.run) return fold_uncut<Kind>(job);
+  using Wide = std::conditional_t<std::is_integral_v<T>, T, double>;
+  const int64_t whole_runs = job.length / job.run;
+  const int64_t runs = divide_up(job.length, job.run);
+  const Scratch<T> totals(runs * job.cells);
+  for (int64_t group = 0; group < job.groups; ++group) {
+    Fold<T> part{Kind,
+                 totals.data(),
+                 job.in + group * job.group_stride,
+                 whole_runs,
+                 job.run * job.step,
+                 job.cells,
+                 job.cell_stride,
+                 job.run,
+                 job.step};
+    fold_uncut<Kind>(part);
+    if (runs > whole_runs) {
+      part.out += whole_runs * job.cells;
+      part.in += whole_runs * part.group_stride;
+      part.groups = 1;
+      part.length = job.length % job.run;
+      fold_uncut<Kind>(part);
+    }
+    for (int64_t cell = 0; cell < job.cells; ++cell) {
+      Wide total = neutral<Kind, Wide>();
+      for (int64_t run = 0; run < runs; ++run)
+        total = combine<Kind, Wide>(total, totals.data()[run * job.cells + cell]);
+      job.out[group * job.cells + cell] = static_cast<T>(total);
+    }
+  }
+}
+
+template <class T>
+void run(const Fold<T>& job) {
+  switch (job.reduce) {
+    case Reduce::sum: return fold<Reduce::sum>(job);
+    case Reduce::max: return fold<Reduce::max>(job);
+    case Reduce::min: return fold<Reduce::min>(job);
+  }
+}
+
+}  // namespace
+}  // namespace reel::kernels::REEL_ISA
+
+REEL_EXPORT_JOB(Fold<float>)
+REEL_EXPORT_JOB(Fold<double>)
+REEL_EXPORT_JOB(Fold<std::int64_t>)

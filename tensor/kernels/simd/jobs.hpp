@@ -1,0 +1,186 @@
+#pragma once
+// The work that the vector loops do, as plain data. Strides count elements.
+//
+// Each source in this folder is compiled once for every instruction set. The linker keeps one copy of an inline
+// function, so those sources must share none with the rest of the library: they see these structs, and never a Tensor.
+
+#include <cstdint>
+
+#include "reel/tensor/kernels/function.hpp"
+#include "reel/tensor/kernels/update_rules.hpp"
+
+namespace reel::kernels {
+
+using std::int64_t;
+
+/// Runs a job with the loops built for an InstructionSet. Call it through `launch`.
+template <int Set, class Job>
+void run_on(const Job& job);
+
+/// out = function(in...) over rows x columns. The rows of `out` are contiguous.
+template <class T>
+struct Map {
+  struct Operand {
+    const void* data;
+    int64_t row_stride;
+    int64_t step;  ///< 1, or 0 to repeat one value along the row.
+  };
+  Function function;
+  int64_t rows, columns;
+  void* out;
+  int64_t out_row_stride;
+  Operand in[3];
+};
+
+/// out = in over three axes.
+template <class T>
+struct Copy {
+  int64_t size[3];
+  T* out;
+  int64_t out_stride[3];
+  const T* in;
+  int64_t in_stride[3];
+};
+
+/// out[i] = in[i] / divisor.
+struct ScaleBytes {
+  float* out;
+  const std::uint8_t* in;
+  int64_t count;
+  float divisor;
+};
+
+/// Uniform numbers in [0, 1), one from each word of the stream from `position` on.
+template <class T>
+struct Uniform {
+  T* out;
+  int64_t count;
+  std::uint64_t key, position;
+};
+
+enum class Reduce : std::uint8_t { sum, max, min };
+
+/// out[group, cell] = the ordered fold of that cell's fiber. Either `cell_stride` or `step` is 1.
+template <class T>
+struct Fold {
+  Reduce reduce;
+  T* out;
+  const T* in;
+  int64_t groups, group_stride;
+  int64_t cells, cell_stride;
+  int64_t length, step;
+  int64_t run = 4096;  ///< A longer fiber is folded in runs, whose totals are combined in float64. 0 never cuts it.
+};
+
+template <class T>
+struct Matrix {
+  const T* data;
+  int64_t row_stride, column_stride;
+};
+
+/// c [m, n] = a [m, k] b [k, n] + bias. The rows of c are contiguous.
+template <class T>
+struct Product {
+  int64_t m, n, k;
+  Matrix<T> a, b;
+  T* c;
+  int64_t c_row_stride;
+  const T* column_bias = nullptr;  ///< [n]
+  const T* row_bias = nullptr;     ///< [m]
+  /// If given, row p of b starts at b.data + b_rows[p], is contiguous, and may be read a vector past its end.
+  const int64_t* b_rows = nullptr;
+};
+
+/// c[i, j] += the dot product of row i of a and row j of b, where a row is `segments` contiguous runs of `length`.
+template <class T>
+struct Dots {
+  int64_t m, n, segments, length;
+  const T* a;
+  int64_t a_row_stride, a_segment_stride;
+  const T* b;
+  const int64_t* b_rows;
+  int64_t b_segment_stride;
+  T* c;  ///< [m, n], contiguous
+};
+
+enum class SoftmaxKind : std::uint8_t {
+  probabilities,
+  attention,  ///< Probabilities, but a row of -inf gives zeros.
+  logarithms,
+  logsumexp,  ///< One value a row.
+};
+
+/// Over contiguous rows of in * scale. `out` may be `in`.
+template <class T>
+struct Softmax {
+  SoftmaxKind kind;
+  int64_t rows, columns;
+  T* out;
+  const T* in;
+  T scale = 1;
+  bool causal = false;  ///< Row i sees columns 0 to i.
+};
+
+/// The gradient of Softmax's input, from that of its output y. `out` may be `g`.
+template <class T>
+struct SoftmaxGradient {
+  SoftmaxKind kind;
+  int64_t rows, columns;
+  T* out;
+  const T* g;
+  const T* y;
+  T scale = 1;
+};
+
+/// A contiguous [segments, groups, length] array, in which each group is normalised on its own.
+struct Groups {
+  int64_t segments, groups, length;
+  bool affine_by_position;  ///< The weight and bias are [length], as in layer norm, rather than [groups].
+  bool fixed_statistics;    ///< The mean and variance are given rather than measured.
+  double eps;
+};
+
+/// For groups `begin` to `end`: y = (x - mean) / sqrt(variance + eps) * weight + bias.
+template <class T>
+struct Normalize {
+  Groups layout;
+  int64_t begin, end;
+  const T *x, *weight, *bias;  ///< The last two may be null.
+  T *mean, *variance;          ///< [groups]
+  T* y;                        ///< Null to measure only.
+};
+
+template <class T>
+struct NormalizeGradient {
+  Groups layout;
+  int64_t begin, end;
+  const T *g, *x, *weight, *mean, *variance;
+  T* dx;
+  T *dweight, *dbias;  ///< Sums over these groups are added to them.
+};
+
+/// A window that slides along one axis. Tap t of output o reads position o * stride - padding + t * dilation.
+struct WindowAxis {
+  int64_t input, output, kernel, stride, padding, dilation;
+};
+
+/// The maximum of each window of contiguous planes, and its position in its plane.
+template <class T>
+struct MaxPool {
+  WindowAxis height, width;
+  int64_t planes;
+  const T* in;
+  T* out;
+  int64_t* positions;  ///< May be null.
+};
+
+template <class T, class Rule>
+struct Step {
+  Rule rule;
+  int64_t count;
+  T* parameter;
+  const T* gradient;
+  T* state[3];
+};
+
+}  // namespace reel::kernels

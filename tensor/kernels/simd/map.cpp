@@ -1,0 +1,66 @@
+// The elementwise functions that are plain arithmetic. Each gradient is written as its op's rule is.
+
+#include "reel/tensor/kernels/simd/map.hpp"
+
+namespace reel::kernels::REEL_ISA {
+namespace {
+
+template <class T>
+void map_floating(const Map<T>& job) {
+  using V = Vec<T>;
+  const auto first = static_cast<T>(job.function.first);
+  const auto second = static_cast<T>(job.function.second);
+  switch (job.function.fn) {
+    case Fn::sqrt: return unary(job, [](V x) { return sqrt(x); }, [](V g, V y) { return g / (2 * y); });
+    case Fn::rsqrt:
+      return unary(job, [](V x) { return 1 / sqrt(x); }, [](V g, V y) { return T(-0.5) * g * (y * y * y); });
+    case Fn::reciprocal: return unary(job, [](V x) { return 1 / x; }, [](V g, V y) { return -g * (y * y); });
+    case Fn::clamp:
+      return unary(
+          job, [=](V x) { return minimum(maximum(x, splat(first)), splat(second)); },
+          [=](V g, V x) { return x >= first ? (x <= second ? g : V{}) : V{}; });
+    case Fn::leaky_relu:
+      return unary(job, [=](V x) { return x > 0 ? x : x * first; }, [=](V g, V x) { return x > 0 ? g : g * first; });
+    case Fn::smooth_l1:
+      return unary(
+          job, [=](V x) { return abs(x) < first ? T(0.5) * x * x / first : abs(x) - T(0.5) * first; },
+          [=](V g, V x) { return x <= -first ? -g : (x >= first ? g : g * x / first); });
+    case Fn::div: return map<2>(job, [](V a, V b) { return a / b; });
+    case Fn::dropout: return map<2>(job, [=](V x, V u) { return x * (u >= first ? splat(second) : V{}); });
+    case Fn::mse_gradient: return map<2>(job, [=](V d, V g) { return (first * d) * g; });
+    default: return map_transcendental(job);
+  }
+}
+
+template <class T>
+void run(const Map<T>& job) {
+  using V = Vec<T>;
+  switch (job.function.fn) {
+    case Fn::neg: return map<1>(job, [](V x) { return -x; });
+    case Fn::abs:
+      return unary(
+          job, [](V x) { return abs(x); },
+          [](V g, V x) { return g * (x > 0 ? splat<T>(1) : (x < 0 ? splat<T>(-1) : V{})); });
+    case Fn::square: return unary(job, [](V x) { return x * x; }, [](V g, V x) { return g * (2 * x); });
+    case Fn::relu: return unary(job, [](V x) { return x < 0 ? V{} : x; }, [](V g, V y) { return y <= 0 ? V{} : g; });
+    case Fn::add: return map<2>(job, [](V a, V b) { return a + b; });
+    case Fn::sub: return map<2>(job, [](V a, V b) { return a - b; });
+    case Fn::mul: return map<2>(job, [](V a, V b) { return a * b; });
+    case Fn::maximum: return map<2>(job, [](V a, V b) { return maximum(a, b); });
+    case Fn::minimum: return map<2>(job, [](V a, V b) { return minimum(a, b); });
+    case Fn::eq: return map<2>(job, [](V a, V b) { return Truth{a == b}; });
+    case Fn::ne: return map<2>(job, [](V a, V b) { return Truth{a != b}; });
+    case Fn::lt: return map<2>(job, [](V a, V b) { return Truth{a < b}; });
+    case Fn::le: return map<2>(job, [](V a, V b) { return Truth{a <= b}; });
+    case Fn::where: return map<3, T, std::uint8_t>(job, [](V condition, V a, V b) { return condition != 0 ? a : b; });
+    default:
+      if constexpr (std::is_floating_point_v<T>) map_floating(job);
+  }
+}
+
+}  // namespace
+}  // namespace reel::kernels::REEL_ISA
+
+REEL_EXPORT_JOB(Map<float>)
+REEL_EXPORT_JOB(Map<double>)
+REEL_EXPORT_JOB(Map<std::int64_t>)

@@ -1,0 +1,101 @@
+#pragma once
+// Eigen's functions, one whole vector at a time, so that no result depends on where a range was cut.
+
+#include <limits>
+
+#include <Eigen/Core>
+#include <unsupported/Eigen/SpecialFunctions>
+
+#include "reel/tensor/kernels/simd/vector.hpp"
+
+namespace reel::kernels::REEL_ISA {
+
+template <class V>
+using Array = Eigen::Array<Lane<V>, lanes<Lane<V>>, 1>;
+
+/// function(x, more...) on the vectors seen as Eigen arrays.
+template <class Function, class V, class... More>
+[[gnu::flatten]] inline V through_eigen(const Function& function, V x, More... more) {
+  const auto as_array = [](V v) {
+    Array<V> array;
+    store(array.data(), v);
+    return array;
+  };
+  const Array<V> result = function(as_array(x), as_array(more)...);
+  return load(result.data());
+}
+
+/// Eigen 3.4 clamps x where the result stops being normal. Below that, this squares exp(x / 2).
+template <class V>
+REEL_INLINE V exp(V x) {
+  using T = Lane<V>;
+  const auto subnormal = x < T(sizeof(T) == 4 ? -87 : -708);
+  const auto vanishes = x < T(sizeof(T) == 4 ? -104 : -746);
+  const V half = vanishes ? V{} : x * T(0.5);
+  const V y = through_eigen([](const auto& a) { return a.exp(); }, subnormal ? half : x);
+  return subnormal ? y * (vanishes ? V{} : y) : y;
+}
+
+/// Eigen 3.4 misreads a subnormal x, so that is scaled up first.
+template <class V>
+REEL_INLINE V log(V x) {
+  using T = Lane<V>;
+  constexpr T smallest = std::numeric_limits<T>::min();
+  const auto subnormal = x < smallest;
+  const V y = through_eigen([](const auto& a) { return a.log(); }, subnormal ? x * T(0x1p64) : x);
+  return subnormal ? y - T(64 * 0.693147180559945309417) : y;
+}
+
+// Kahan's forms: the ratio cancels the error of rounding u.
+template <class V>
+REEL_INLINE V log1p(V x) {
+  const V u = 1 + x;
+  const V y = u == 1 ? x : log(u) * (x / (u - 1));
+  return u == infinity<Lane<V>> ? u : y;
+}
+template <class V>
+REEL_INLINE V expm1(V x) {
+  const V u = exp(x);
+  const V near_zero = u == 1 ? x : (u - 1) * (x / log(u));
+  return abs(x) < 1 ? near_zero : u - 1;
+}
+
+template <class V>
+REEL_INLINE V sigmoid(V x) {
+  return 1 / (1 + exp(-x));
+}
+
+template <class V>
+REEL_INLINE V tanh(V x) {
+  if constexpr (sizeof(Lane<V>) == 4) {
+    const V y = through_eigen([](const auto& a) { return a.tanh(); }, x);
+    return is_nan(x) ? x : y;
+  } else {  // Eigen 3.4 has no vector tanh for double.
+    const V t = expm1(-2 * abs(x));
+    const V y = -t / (t + 2);
+    return x < 0 ? -y : (x == 0 ? x : y);
+  }
+}
+
+template <class V>
+REEL_INLINE V erf(V x) {
+  const V y = through_eigen([](const auto& a) { return a.erf(); }, x);
+  return is_nan(x) ? x : y;
+}
+
+template <class V>
+[[gnu::noinline]] V sin(V x) {
+  return through_eigen([](const auto& a) { return a.sin(); }, x);
+}
+
+template <class V>
+[[gnu::noinline]] V cos(V x) {
+  return through_eigen([](const auto& a) { return a.cos(); }, x);
+}
+
+template <class V>
+[[gnu::noinline]] V pow(V x, V y) {
+  return through_eigen([](const auto& a, const auto& b) { return a.pow(b); }, x, y);
+}
+
+}  // namespace reel::kernels::REEL_ISA

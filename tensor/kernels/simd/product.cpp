@@ -1,0 +1,215 @@
+// Matrix products: which tile suits the shapes, how the work is blocked for the caches, and how threads share it.
+
+#include "reel/tensor/kernels/simd/tiles.hpp"
+#include "reel/tensor/parallel.hpp"
+
+namespace reel::kernels::REEL_ISA {
+namespace {
+
+constexpr int64_t max_depth = 512;             ///< Of a block along k.
+constexpr int64_t a_block_bytes = 256 * 1024;  ///< A block of a stays in the second-level cache.
+constexpr int64_t first_level_bytes = 24 * 1024;
+
+/// What threads_for is told: a core does about eight multiply-adds in the time of one element of a plain loop.
+int64_t cost_of(int64_t m, int64_t n, int64_t k) { return m * n * k / 8 + (m * k + k * n + m * n) / 2; }
+
+template <class T>
+void copy_matrix(T* out, int64_t out_row_stride, Matrix<T> in, int64_t rows, int64_t columns) {
+  run_on<REEL_ISA_NUMBER>(
+      Copy<T>{{1, rows, columns}, out, {0, out_row_stride, 1}, in.data, {0, in.row_stride, in.column_stride}});
+}
+
+template <class T>
+Matrix<T> from(Matrix<T> matrix, int64_t row, int64_t column) {
+  matrix.data += row * matrix.row_stride + column * matrix.column_stride;
+  return matrix;
+}
+
+template <class T>
+const T* from(const T* optional, int64_t offset) {
+  return optional != nullptr ? optional + offset : nullptr;
+}
+
+/// Rows [row, row + rows) and columns [column, column + columns) of the result.
+template <class T>
+Product<T> part_of(Product<T> job, int64_t row, int64_t rows, int64_t column, int64_t columns) {
+  job.m = rows;
+  job.n = columns;
+  job.a = from(job.a, row, 0);
+  job.b = from(job.b, 0, column);
+  job.c += row * job.c_row_stride + column;
+  job.column_bias = from(job.column_bias, column);
+  job.row_bias = from(job.row_bias, row);
+  return job;
+}
+
+template <class T>
+void run_tiles(const Panel<T>& panel, int64_t rows, int64_t vectors) {
+  static constexpr auto table = []<int... I>(std::integer_sequence<int, I...>) {
+    struct {
+      void (*at[sizeof...(I)])(const Panel<T>&);
+    } functions{{outer_tiles<least(I % 8 + 1, max_rows(I / 8 + 1)), I / 8 + 1, T>...}};
+    return functions;
+  }(std::make_integer_sequence<int, 8 * max_vectors>{});
+  if (panel.tiles > 0) table.at[(vectors - 1) * 8 + rows - 1](panel);
+}
+
+/// Covers `m` rows with tiles of two neighbouring heights, so that none is too short to keep the multipliers busy.
+template <class T>
+void run_panel(Panel<T> panel, int64_t m) {
+  const int64_t vectors = divide_up(panel.columns, lanes<T>);
+  const auto tiles = static_cast<std::uint32_t>(vectors == max_vectors ? divide_up(m, 6) : divide_up(m, 8));
+  const int64_t height = static_cast<std::uint32_t>(m) / tiles;
+  panel.tiles = m - height * tiles;
+  run_tiles(panel, height + 1, vectors);
+  const int64_t done = panel.tiles * (height + 1);
+  panel.tiles = tiles - panel.tiles;
+  panel.a = from(panel.a, done, 0);
+  panel.c += done * panel.c_row_stride;
+  panel.row_bias = from(panel.row_bias, done);
+  run_tiles(panel, height, vectors);
+}
+
+/// One block of a against every panel of b. A panel is copied if its rows are not contiguous, if it ends within a
+/// vector, or if they are far apart and many tiles will read them.
+template <class T>
+void multiply_block(const Product<T>& job, bool accumulate) {
+  constexpr int64_t widest = max_vectors * lanes<T>;
+  const bool scattered =
+      job.m > 24 && job.b.row_stride > widest && job.k * job.b.row_stride * int64_t{sizeof(T)} > first_level_bytes;
+  const bool always_copy = job.b_rows == nullptr && (job.b.column_stride != 1 || scattered);
+  const bool copy_last = job.b_rows == nullptr && job.n % lanes<T> != 0;
+  const Scratch<T> packed(always_copy || copy_last ? job.k * widest : 0);
+
+  for (int64_t column = 0; column < job.n;) {
+    const int64_t vectors_left = divide_up(job.n - column, lanes<T>);
+    const int64_t vectors =
+        vectors_left == max_vectors + 1 ? max_vectors - max_vectors / 4 : least(vectors_left, max_vectors);
+    const int64_t width = vectors * lanes<T>;
+    const int64_t columns = least(width, job.n - column);
+    Matrix<T> b = from(job.b, 0, column);
+    if (always_copy || (copy_last && columns < width)) {
+      if (columns < width) {  // Stale bits in the spare lanes could be subnormals, which are slow.
+        for (int64_t p = 1; p <= job.k; ++p) store(packed.data() + p * width - lanes<T>, Vec<T>{});
+      }
+      copy_matrix(packed.data(), width, b, job.k, columns);
+      b = {packed.data(), width, 1};
+    }
+    run_panel<T>(
+        {0, columns, job.k, job.a, b.data, b.row_stride, job.b_rows, job.c + column, job.c_row_stride, accumulate,
+         accumulate ? nullptr : from(job.column_bias, column), accumulate ? nullptr : job.row_bias},
+        job.m);
+    column += columns;
+  }
+}
+
+template <class T>
+void multiply_by_outer_tiles(const Product<T>& job) {
+  if (job.k <= max_depth && job.m * job.k * int64_t{sizeof(T)} <= first_level_bytes) return multiply_block(job, false);
+  const int64_t depth = divide_up(job.k, divide_up(job.k, max_depth));
+  const int64_t height = divide_up(job.m, divide_up(job.m * depth * int64_t{sizeof(T)}, a_block_bytes));
+  // Stepping along k through a transposed a touches a new cache line each time, so it pays to copy one that is reused.
+  const bool copy_a = job.a.column_stride > 4 * lanes<T> && job.n > 8 * lanes<T>;
+  const int64_t packed_stride = (divide_up(depth, lanes<T>) | 1) * lanes<T>;  // Odd, to spread over the cache's sets.
+  const Scratch<T> packed(copy_a ? height * packed_stride : 0);
+
+  for (int64_t row = 0; row < job.m; row += height) {
+    for (int64_t p = 0; p < job.k; p += depth) {
+      Product<T> block = part_of(job, row, least(height, job.m - row), 0, job.n);
+      block.k = least(depth, job.k - p);
+      block.a = from(block.a, 0, p);
+      if (job.b_rows != nullptr) {
+        block.b_rows += p;
+      } else {
+        block.b = from(block.b, p, 0);
+      }
+      if (copy_a) {
+        copy_matrix(packed.data(), packed_stride, block.a, block.m, block.k);
+        block.a = {packed.data(), packed_stride, 1};
+      }
+      multiply_block(block, p > 0);
+    }
+  }
+}
+
+/// Covers [m, n] with dot tiles like `tile`, where row j of b starts at b_row(j).
+template <class T, class RowOfB>
+void run_dot_tiles(const DotTile<T>& whole, int64_t m, int64_t n, const RowOfB& b_row) {
+  static constexpr auto table = []<int... I>(std::integer_sequence<int, I...>) {
+    struct {
+      void (*at[sizeof...(I)])(const DotTile<T>&);
+    } functions{{dot_tile<I / max_dot_columns + 1, I % max_dot_columns + 1, T>...}};
+    return functions;
+  }(std::make_integer_sequence<int, max_dot_rows * max_dot_columns>{});
+
+  DotTile<T> tile = whole;
+  for (int64_t column = 0, columns = 0; column < n; column += columns) {
+    columns = divide_up(n - column, divide_up(n - column, max_dot_columns));
+    for (int64_t j = 0; j < columns; ++j) tile.b[j] = b_row(column + j);
+    for (int64_t row = 0, rows = 0; row < m; row += rows) {
+      rows = m - row == max_dot_rows + 1 ? max_dot_rows - 1 : least(max_dot_rows, m - row);
+      tile.a = whole.a + row * whole.a_row_stride;
+      tile.c = whole.c + row * whole.c_row_stride + column;
+      tile.addend = from(whole.addend, row * whole.addend_row_stride + column);
+      table.at[(rows - 1) * max_dot_columns + columns - 1](tile);
+    }
+  }
+}
+
+template <class T>
+void multiply_by_dot_tiles(const Product<T>& job) {
+  run_dot_tiles<T>({1, job.k, job.a.data, job.a.row_stride, 0, {}, 0, job.c, job.c_row_stride, job.column_bias, 0},
+                   job.m, job.n, [&](int64_t j) { return job.b.data + j * job.b.column_stride; });
+}
+
+/// Where both operands are contiguous along k, outer tiles must transpose b, and dot tiles must add up their lanes.
+/// The estimates count vector instructions.
+template <class T>
+bool prefers_dot_tiles(const Product<T>& job) {
+  if (job.a.column_stride != 1 || job.b.row_stride != 1 || job.b_rows != nullptr || job.row_bias != nullptr)
+    return false;
+  const int64_t dot = job.m * job.n * (divide_up(job.k, lanes<T>) * 9 / 8 + 5);
+  const int64_t outer = (job.m + 10) * divide_up(job.n, lanes<T>) * job.k;
+  return dot < outer;
+}
+
+template <class T>
+void run(const Product<T>& job) {
+  const auto multiply = prefers_dot_tiles(job) ? multiply_by_dot_tiles<T> : multiply_by_outer_tiles<T>;
+  // A thread keeps the same rows of a weight matrix in x Wᵀ, in the weight's gradient gᵀ x and in its update, and the
+  // same rows of a batch that is larger than the weight.
+  const bool by_columns = job.b.column_stride != 1 ? job.n >= job.m : job.m < 16 && job.n > job.m;
+  const int64_t units = by_columns ? divide_up(job.n, lanes<T>) : job.m;
+  parallel_for(units, cost_of(job.m, job.n, job.k), [&](int64_t begin, int64_t end) {
+    if (end - begin == units) return multiply(job);
+    if (!by_columns) return multiply(part_of(job, begin, end - begin, 0, job.n));
+    return multiply(part_of(job, 0, job.m, begin * lanes<T>, least(job.n, end * lanes<T>) - begin * lanes<T>));
+  });
+}
+
+template <class T>
+void run(const Dots<T>& job) {
+  parallel_for(job.n, cost_of(job.m, job.n, job.segments * job.length), [&](int64_t begin, int64_t end) {
+    T* c = job.c + begin;
+    run_dot_tiles<T>({job.segments,
+                      job.length,
+                      job.a,
+                      job.a_row_stride,
+                      job.a_segment_stride,
+                      {},
+                      job.b_segment_stride,
+                      c,
+                      job.n,
+                      c,
+                      job.n},
+                     job.m, end - begin, [&](int64_t j) { return job.b + job.b_rows[begin + j]; });
+  });
+}
+
+}  // namespace
+}  // namespace reel::kernels::REEL_ISA
+
+REEL_EXPORT_JOB(Product<float>)
+REEL_EXPORT_JOB(Product<double>)
+REEL_EXPORT_JOB(Dots<float>)
+REEL_EXPORT_JOB(Dots<double>)

@@ -1,0 +1,143 @@
+#pragma once
+// The two register tiles of matrix products and convolutions. Neither needs its operands packed, which is what makes
+// them faster than Eigen's product on small matrices. An element's bits do not depend on the tile that it falls in.
+
+#include "reel/tensor/kernels/simd/vector.hpp"
+
+namespace reel::kernels::REEL_ISA {
+
+// The outer tile: a scalar of a times a vector from a row of b, for each step along k.
+
+inline constexpr int max_vectors = registers == 32 ? 4 : 2;
+constexpr int max_rows(int64_t vectors) { return vectors == max_vectors ? 6 : 8; }
+
+/// `tiles` outer tiles, one below the other. Each vector of b is read whole.
+template <class T>
+struct Panel {
+  int64_t tiles, columns, k;
+  Matrix<T> a;
+  const T* b;
+  int64_t b_row_stride;
+  const int64_t* b_rows;
+  T* c;
+  int64_t c_row_stride;
+  bool accumulate;
+  const T *column_bias, *row_bias;
+};
+
+template <int Rows, int Vectors, class T>
+void outer_tiles(const Panel<T>& panel) {
+  const auto [tiles, columns, k, a, b, b_row_stride, b_rows, c, c_row_stride, accumulate, column_bias, row_bias] =
+      panel;
+  const int64_t last = columns - (Vectors - 1) * lanes<T>;
+  for (int64_t first = 0; first < tiles * Rows; first += Rows) {
+    Vec<T> sums[Rows][Vectors];
+    T* const out = c + first * c_row_stride;
+    REEL_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const int64_t width = v == Vectors - 1 ? last : lanes<T>;
+      const Vec<T> start = column_bias != nullptr ? load(column_bias + v * lanes<T>, width) : Vec<T>{};
+      REEL_UNROLL
+      for (int r = 0; r < Rows; ++r) sums[r][v] = start;
+    }
+    if (row_bias != nullptr) {
+      REEL_UNROLL
+      for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = splat(row_bias[first + i / Vectors]);
+    }
+
+    const T* column = a.data + first * a.row_stride;
+    int64_t p = 0;
+    do {
+      const T* row = b + (b_rows != nullptr ? b_rows[p] : p * b_row_stride);
+      Vec<T> y[Vectors];
+      REEL_UNROLL
+      for (int v = 0; v < Vectors; ++v) y[v] = load(row + v * lanes<T>);
+      REEL_UNROLL
+      for (int r = 0; r < Rows; ++r) {
+        const Vec<T> x = splat(column[r * a.row_stride]);
+        REEL_UNROLL
+        for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(x, y[v], sums[r][v]);
+      }
+      column += a.column_stride;
+    } while (++p < k);
+
+    REEL_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      const int64_t width = i % Vectors == Vectors - 1 ? last : lanes<T>;
+      T* to = out + i / Vectors * c_row_stride + i % Vectors * lanes<T>;
+      const Vec<T> sum = sums[i / Vectors][i % Vectors];
+      store(to, accumulate ? load(to, width) + sum : sum, width);
+    }
+  }
+}
+
+// The dot tile: rows of a against rows of b, a vector of each at a time, with the lanes added up at the end.
+
+inline constexpr int max_dot_rows = registers == 32 ? 4 : 3;
+inline constexpr int max_dot_columns = registers == 32 ? 6 : 4;
+
+template <class T>
+struct DotTile {
+  int64_t segments, length;
+  const T* a;
+  int64_t a_row_stride, a_segment_stride;
+  const T* b[max_dot_columns];
+  int64_t b_segment_stride;
+  T* c;
+  int64_t c_row_stride;
+  const T* addend;  ///< Added to the result, if not null.
+  int64_t addend_row_stride;
+};
+
+/// Writes the total of each vector's lanes, in order. Each round adds neighbouring lanes and packs two vectors in one.
+template <int Width, int Count, class V>
+REEL_INLINE void store_totals(Lane<V>* out, const V (&vectors)[Count]) {
+  if constexpr (Width == 1) {
+    REEL_UNROLL
+    for (int64_t i = 0; i < Count; ++i) store(out + i * lanes<Lane<V>>, vectors[i]);
+  } else {
+    V halved[(Count + 1) / 2];
+    REEL_UNROLL
+    for (int i = 0; i < Count; i += 2) {
+      const V next = vectors[least(i + 1, Count - 1)];
+      halved[i / 2] = alternate<0>(vectors[i], next) + alternate<1>(vectors[i], next);
+    }
+    store_totals<Width / 2>(out, halved);
+  }
+}
+
+template <int Rows, int Columns, class T>
+void dot_tile(const DotTile<T>& tile) {
+  Vec<T> sums[Rows * Columns] = {};
+  const int64_t length = tile.length;
+  for (int64_t segment = 0; segment < tile.segments; ++segment) {
+    const T* a = tile.a + segment * tile.a_segment_stride;
+    const int64_t b_start = segment * tile.b_segment_stride;
+    const auto step = [&](int64_t i, int64_t count) __attribute__((always_inline)) {
+      Vec<T> x[Rows];
+      REEL_UNROLL
+      for (int r = 0; r < Rows; ++r) x[r] = load(a + r * tile.a_row_stride + i, count);
+      REEL_UNROLL
+      for (int j = 0; j < Columns; ++j) {
+        Vec<T> y = load(tile.b[j] + b_start + i, count);
+        keep_in_register(y);
+        REEL_UNROLL
+        for (int r = 0; r < Rows; ++r) sums[r * Columns + j] = fma(x[r], y, sums[r * Columns + j]);
+      }
+    };
+    int64_t i = 0;
+    for (; i + lanes<T> <= length; i += lanes<T>) step(i, lanes<T>);
+    if (i < length) step(i, (length - i) & (lanes<T> - 1));
+  }
+  T totals[Rows * Columns + lanes<T>];
+  store_totals<lanes<T>>(totals, sums);
+  for (int r = 0; r < Rows; ++r) {
+    REEL_UNROLL
+    for (int j = 0; j < Columns; ++j) {
+      const T addend = tile.addend != nullptr ? tile.addend[r * tile.addend_row_stride + j] : 0;
+      tile.c[r * tile.c_row_stride + j] = totals[r * Columns + j] + addend;
+    }
+  }
+}
+
+}  // namespace reel::kernels::REEL_ISA

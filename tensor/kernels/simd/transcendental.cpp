@@ -1,0 +1,77 @@
+// The elementwise functions that need Eigen's exp, log and their kin, and the softmax.
+
+#include <numbers>
+
+#include "reel/tensor/kernels/simd/map.hpp"
+#include "reel/tensor/kernels/simd/math.hpp"
+#include "reel/tensor/kernels/simd/softmax.hpp"
+
+namespace reel::kernels::REEL_ISA {
+
+template <class T>
+void map_transcendental(const Map<T>& job) {
+  using V = Vec<T>;
+  const auto first = static_cast<T>(job.function.first);
+  const auto second = static_cast<T>(job.function.second);
+  constexpr T half = 0.5;
+  constexpr T inv_sqrt2 = 1 / std::numbers::sqrt2;
+  constexpr T two_over_sqrt_pi = 2 * std::numbers::inv_sqrtpi;
+  constexpr T sqrt_2_over_pi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  constexpr T cubic = 0.044715;
+
+  switch (job.function.fn) {
+    case Fn::exp: return unary(job, [](V x) { return exp(x); }, [](V g, V y) { return g * y; });
+    case Fn::log: return unary(job, [](V x) { return log(x); }, [](V g, V x) { return g / x; });
+    case Fn::log1p: return unary(job, [](V x) { return log1p(x); }, [](V g, V x) { return g / (1 + x); });
+    case Fn::sin: return unary(job, [](V x) { return sin(x); }, [](V g, V x) { return g * cos(x); });
+    case Fn::cos: return unary(job, [](V x) { return cos(x); }, [](V g, V x) { return -g * sin(x); });
+    case Fn::erf:
+      return unary(job, [](V x) { return erf(x); }, [](V g, V x) { return two_over_sqrt_pi * exp(-x * x) * g; });
+    case Fn::tanh: return unary(job, [](V x) { return tanh(x); }, [](V g, V y) { return g * (1 - y * y); });
+    case Fn::sigmoid: return unary(job, [](V x) { return sigmoid(x); }, [](V g, V y) { return g * (1 - y) * y; });
+    case Fn::silu:
+      return unary(
+          job, [](V x) { return x / (1 + exp(-x)); },
+          [](V g, V x) {
+            const V s = sigmoid(x);
+            return g * s * (1 + x * (1 - s));
+          });
+    case Fn::elu:
+      return unary(
+          job, [=](V x) { return x > 0 ? x : first * expm1(x); },
+          [=](V g, V x) { return x <= 0 ? g * first * exp(x) : g; });
+    case Fn::gelu:
+      return unary(
+          job, [](V x) { return half * x * (1 + erf(x * inv_sqrt2)); },
+          [](V g, V x) { return g * half * (1 + erf(x * inv_sqrt2) + x * sqrt_2_over_pi * exp(-half * x * x)); });
+    case Fn::gelu_tanh:
+      return unary(
+          job, [](V x) { return half * x * (1 + tanh(sqrt_2_over_pi * (x + cubic * x * x * x))); },
+          [](V g, V x) {
+            const V t = tanh(sqrt_2_over_pi * (x + cubic * x * x * x));
+            return g * half * (1 + t + x * (1 - t * t) * sqrt_2_over_pi * (1 + 3 * cubic * x * x));
+          });
+    case Fn::softplus:
+      return unary(
+          job,
+          [=](V x) {
+            const V z = x * first;
+            return z > second ? x : ((z > 0 ? z : V{}) + log1p(exp(-abs(z)))) / first;
+          },
+          [=](V g, V x) { return x * first > second ? g : g * sigmoid(x * first); });
+    case Fn::pow: return map<2>(job, [](V a, V b) { return pow(a, b); });
+    case Fn::cross_entropy_gradient:
+      return map<3>(job, [=](V lp, V one_hot, V g) { return (exp(lp) - one_hot) * g / first; });
+    default: __builtin_unreachable();
+  }
+}
+
+template void map_transcendental(const Map<float>&);
+template void map_transcendental(const Map<double>&);
+
+}  // namespace reel::kernels::REEL_ISA
+
+REEL_EXPORT_JOB(Softmax<float>)
+REEL_EXPORT_JOB(Softmax<double>)
+REEL_EXPORT_JOB(SoftmaxGradient<float>)
+REEL_EXPORT_JOB(SoftmaxGradient<double>)

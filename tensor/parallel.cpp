@@ -1,0 +1,201 @@
+#include "reel/tensor/parallel.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <chrono>
+#include <cstdlib>
+#include <exception>
+#include <fstream>
+#include <string>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#ifdef __linux__
+#include <sched.h>
+#endif
+
+#include "reel/tensor/fail.hpp"
+#include "reel/tensor/runtime.hpp"
+
+namespace reel {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using namespace std::chrono_literals;
+
+constexpr int max_threads = 256;
+
+/// A round trip to another core costs as much as this many elements of a plain loop, once their data has moved too.
+constexpr int64_t cost_per_thread = 24'000;
+
+/// The cores in the affinity mask, or the cgroup's quota if that is less.
+int usable_cores() {
+  int cores = static_cast<int>(std::thread::hardware_concurrency());
+#ifdef __linux__
+  if (cpu_set_t mask; sched_getaffinity(0, sizeof mask, &mask) == 0) cores = CPU_COUNT(&mask);
+  const auto limit_to = [&](std::istream&& quotas, std::istream* periods) {
+    int64_t quota = 0;
+    int64_t period = 0;
+    if (quotas >> quota && (periods != nullptr ? *periods : quotas) >> period && quota > 0 && period > 0) {
+      cores = static_cast<int>(std::min<int64_t>(cores, quota / period));
+    }
+  };
+  // Version 2: a quota on this process's group, or on any above it, binds. "max" means none.
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (!line.starts_with("0::")) continue;
+    for (std::string group = line.substr(3) + "/"; group.find('/') != std::string::npos;) {
+      group.erase(group.rfind('/'));
+      limit_to(std::ifstream("/sys/fs/cgroup" + group + "/cpu.max"), nullptr);
+    }
+  }
+  std::ifstream period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");  // Version 1
+  limit_to(std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"), &period);
+#endif
+  return std::clamp(cores, 1, max_threads);
+}
+
+int initial_threads() {
+  const char* setting = std::getenv("REEL_NUM_THREADS");
+  if (setting == nullptr || *setting == '\0') return usable_cores();
+  const std::string_view text = setting;
+  int count = 0;
+  const char* end = std::from_chars(text.begin(), text.end(), count).ptr;
+  if (end != text.end() || count < 1 || count > max_threads) {
+    fail(ErrorCode::InvalidArgument, "REEL_NUM_THREADS is \"{}\". Use a whole number from 1 to {}.", text, max_threads);
+  }
+  return count;
+}
+
+/// Spins until `ready`, or for `patience`. After a moment it yields between looks, for whoever shares the core.
+template <class Ready>
+bool spin_until(const Ready& ready, Clock::duration patience) {
+  const auto look = [&] {
+    for (int i = 0; i < 32; ++i) {
+      if (ready()) return true;
+#ifdef __x86_64__
+      __builtin_ia32_pause();
+#endif
+    }
+    return false;
+  };
+  if (look()) return true;
+  for (const auto start = Clock::now(); !look();) {
+    const auto waited = Clock::now() - start;
+    if (waited > patience) return false;
+    if (waited > 20us) std::this_thread::yield();
+  }
+  return true;
+}
+
+constinit thread_local bool inside_job = false;
+
+/// One worker's mailbox, on a cache line of its own.
+struct alignas(128) Seat {
+  enum State : int { idle, asleep, offered, running };
+
+  std::atomic<int> state{idle};
+  void (*task)(const void*, int) = nullptr;
+  const void* context = nullptr;
+  std::exception_ptr error;
+
+  void offer(void (*new_task)(const void*, int), const void* new_context) {
+    task = new_task;
+    context = new_context;
+    if (state.exchange(offered) == asleep) state.notify_one();
+  }
+
+  /// The worker and the caller race for an offered part, and one of them wins it.
+  bool claim(State next) {
+    int expected = offered;
+    return state.load(std::memory_order_relaxed) == offered && state.compare_exchange_strong(expected, next);
+  }
+
+  void run(int part) noexcept {
+    try {
+      task(context, part);
+    } catch (...) {
+      error = std::current_exception();
+    }
+  }
+
+  [[noreturn]] void serve(int part) {
+    inside_job = true;
+    while (true) {
+      if (spin_until([&] { return claim(running); }, 500us)) {
+        run(part);
+        state.store(idle, std::memory_order_release);
+      } else if (int expected = idle; state.compare_exchange_strong(expected, asleep)) {
+        state.wait(asleep);
+      }
+    }
+  }
+};
+
+/// Seat 0 is the caller's. Workers start on first use and last as long as the process.
+struct Pool {
+  std::array<Seat, max_threads> seats;
+  std::atomic<bool> busy{false};
+  int started = 1;
+
+  void start_workers(int count) {
+    for (; started < count; ++started) {
+      try {
+        std::thread([this, part = started] { seats[part].serve(part); }).detach();
+      } catch (const std::system_error&) {
+        // The system has no thread to give. The caller takes back whatever is offered to this seat.
+      }
+    }
+  }
+};
+
+std::atomic<int> chosen_threads{0};
+
+}  // namespace
+
+int num_threads() {
+  if (chosen_threads.load(std::memory_order_relaxed) == 0) chosen_threads = initial_threads();
+  return chosen_threads.load(std::memory_order_relaxed);
+}
+
+void set_num_threads(int count) {
+  if (count < 1 || count > max_threads) {
+    fail(ErrorCode::InvalidArgument, "set_num_threads: {} is not from 1 to {}.", count, max_threads);
+  }
+  chosen_threads = count;
+}
+
+int threads_for(int64_t cost) {
+  if (cost < 2 * cost_per_thread || inside_job) return 1;
+  return static_cast<int>(std::min<int64_t>(num_threads(), cost / cost_per_thread));
+}
+
+void run_parts(int parts, void (*task)(const void* context, int part), const void* context) {
+  static Pool& pool = *new Pool;  // Never destroyed: its workers may outlive main.
+  if (pool.busy.exchange(true, std::memory_order_acquire)) {
+    for (int part = 0; part < parts; ++part) task(context, part);
+    return;
+  }
+  pool.start_workers(parts);
+  for (int part = parts - 1; part >= 0; --part) pool.seats[part].offer(task, context);
+
+  inside_job = true;
+  for (int part = 0; part < parts; ++part) {
+    if (pool.seats[part].claim(Seat::idle)) pool.seats[part].run(part);
+  }
+  inside_job = false;
+
+  std::exception_ptr error;
+  for (int part = parts - 1; part >= 0; --part) {
+    Seat& seat = pool.seats[part];
+    spin_until([&] { return seat.state.load(std::memory_order_acquire) != Seat::running; }, Clock::duration::max());
+    if (seat.error) error = std::exchange(seat.error, nullptr);
+  }
+  pool.busy.store(false, std::memory_order_release);
+  if (error) std::rethrow_exception(error);
+}
+
+}  // namespace reel

@@ -1,0 +1,71 @@
+#include "reel/tensor/raw.hpp"
+
+#include "reel/tensor/kernels/copy.hpp"
+
+namespace reel {
+
+using detail::Body;
+using detail::Storage;
+
+void detail::destroy(Body* body) noexcept {
+  Storage* storage = body->storage;
+  if (storage != nullptr && storage->holders.release()) pool::deallocate(storage, sizeof(Storage) + storage->bytes);
+  body->~Body();
+  pool::deallocate(body, sizeof(Body));
+}
+
+namespace raw {
+namespace {
+
+/// A contiguous tensor that has no storage yet.
+Body& new_body(const Shape& shape, DType dtype) {
+  const int64_t numel = shape.numel();
+  Body& body = *new (pool::allocate(sizeof(Body))) Body(shape, numel, dtype);
+  int64_t stride = 1;
+  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+    body.strides[axis] = stride;
+    if (shape[axis] > 0) stride *= shape[axis];
+  }
+  return body;
+}
+
+}  // namespace
+
+Tensor allocate(const Shape& shape, DType dtype) {
+  Body& body = new_body(shape, dtype);
+  Tensor tensor(body);
+  const std::size_t bytes = static_cast<std::size_t>(body.numel) * size_of(dtype);
+  body.storage = new (pool::allocate(sizeof(Storage) + bytes)) Storage(bytes);
+  body.data = body.storage + 1;
+  return tensor;
+}
+
+Tensor view(const Tensor& base, const Shape& shape, const Shape& strides, int64_t offset) {
+  Body& body = new_body(shape, base.dtype());
+  body.storage = base.body().storage;
+  body.storage->holders.acquire();
+  body.data = data(base);
+  if (body.numel == 0) return Tensor(body);
+  body.data = data(base) + offset * static_cast<int64_t>(size_of(body.dtype));
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] == 1) continue;  // Its stride is never used, and stays the contiguous one.
+    body.contiguous = body.contiguous && strides[axis] == body.strides[axis];
+    body.strides[axis] = strides[axis];
+  }
+  return Tensor(body);
+}
+
+void convert_in_place(const Tensor& tensor, DType dtype) {
+  const Tensor converted = kernels::convert(tensor, dtype);
+  Body& body = tensor.body();
+  Body& other = converted.body();
+  other.storage->version = body.storage->version + 1;
+  std::swap(body.storage, other.storage);
+  body.data = other.data;
+  body.dtype = dtype;
+  body.strides = other.strides;
+  body.contiguous = true;
+}
+
+}  // namespace raw
+}  // namespace reel

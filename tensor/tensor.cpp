@@ -1,0 +1,60 @@
+#include "reel/tensor/tensor.hpp"
+
+#include "reel/tensor/fail.hpp"
+#include "reel/tensor/kernels/copy.hpp"
+#include "reel/tensor/raw.hpp"
+
+namespace reel {
+
+void Tensor::refuse_undefined() {
+  fail(ErrorCode::UndefinedTensor, "the tensor is undefined: it was default-constructed or moved from.");
+}
+
+int64_t Tensor::size(int64_t dim) const {
+  if (rank() == 0) fail(ErrorCode::BadAxis, "size: a tensor of rank 0 has no axes.");
+  return shape()[wrap_axis("size", dim, shape())];
+}
+
+double Tensor::item() const {
+  if (numel() != 1) {
+    fail(ErrorCode::ShapeMismatch, "item: the tensor is {}, not one element. Reduce it, or use to_vector.", shape());
+  }
+  return dispatch(dtype(), [&]<class T>(T) { return static_cast<double>(*raw::data<T>(*this)); });
+}
+
+Tensor Tensor::dense_values(DType dtype) const {
+  return dtype == this->dtype() ? kernels::contiguous(*this) : kernels::convert(*this, dtype);
+}
+
+const void* Tensor::dense_data(DType dtype) const {
+  if (dtype != this->dtype()) {
+    fail(ErrorCode::DTypeMismatch, "span: the tensor holds {}, not {}. to_vector converts.", this->dtype(), dtype);
+  }
+  if (!is_contiguous()) {
+    fail(ErrorCode::InvalidArgument, "span: the tensor {} is not contiguous. Keep its contiguous(), or use to_vector.",
+         shape());
+  }
+  return raw::data(*this);
+}
+
+Tensor Tensor::detach() const { return raw::view(*this, shape(), strides()); }
+
+void Tensor::assign(const Tensor& values) const {
+  if (!broadcasts_to(values.shape(), shape())) {
+    fail(ErrorCode::ShapeMismatch, "assign: values of shape {} do not fit a tensor of shape {}.", values.shape(),
+         shape());
+  }
+  if (values.dtype() != dtype()) {
+    fail(ErrorCode::DTypeMismatch, "assign: the values are {} but the tensor is {}. Convert them with to.",
+         values.dtype(), dtype());
+  }
+  for (const int64_t stride : strides()) {
+    if (stride == 0)
+      fail(ErrorCode::InvalidArgument, "assign: an expanded tensor repeats its elements. Clone it first.");
+  }
+  const bool may_overlap = values.body().storage == body().storage;
+  kernels::copy(*this, may_overlap ? kernels::clone(values) : values);
+  raw::mark_written(*this);
+}
+
+}  // namespace reel

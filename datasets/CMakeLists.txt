@@ -1,0 +1,15 @@
+find_package(ZLIB REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
+pkg_check_modules(STB REQUIRED IMPORTED_TARGET GLOBAL stb)
+
+file(GLOB dataset_sources CONFIGURE_DEPENDS *.cpp readers/*.cpp)
+target_sources(reel PRIVATE ${dataset_sources})
+target_link_libraries(reel PRIVATE ZLIB::ZLIB PkgConfig::LIBZIP PkgConfig::STB)
+
+set(sample ${CMAKE_CURRENT_SOURCE_DIR}/sample/fashion_mnist.npz)
+set_source_files_properties(sample.cpp TARGET_DIRECTORY reel PROPERTIES
+                            COMPILE_DEFINITIONS REEL_SAMPLE_FILE="${sample}"
+                            COMPILE_OPTIONS -fno-lto  # which would part the bytes from their use
+                            OBJECT_DEPENDS ${sample}
+                            SKIP_UNITY_BUILD_INCLUSION ON)

@@ -24,21 +24,21 @@ class Dataset {
   /// Every input: float32 [N, C, H, W] or [N, features]. Pixels are converted on each call; `batches` needs less
   /// memory.
   Tensor inputs() const;
-  /// int64 [N] class indices, or float32 [N, outputs] for regression.
-  Tensor targets() const;
+  /// int64 [N] class indices, or float32 [N, outputs] for regression. Undefined if there are none.
+  Tensor targets() const { return targets_; }
   /// The inputs as they are held, which for pixels is uint8.
   const Tensor& stored_inputs() const { return inputs_; }
   /// Where a row came from: its picture's path, or "row 7" of its file, counted from 1.
   std::string source(int64_t row) const;
+  /// Takes other tensors, as the constructor does, and keeps the names and notes.
+  void replace(const Tensor& inputs, const Tensor& targets);
 
   Preprocessing preprocessing;
   std::vector<std::string> notes;    ///< What the reader understood and decided, a line each.
-  std::vector<std::string> files;    ///< Each row's picture, if it has a file of its own.
+  std::vector<std::string> files;    ///< The pictures, if each has a file of its own, before any split.
   std::vector<int64_t> row_numbers;  ///< Each row's place before a split, counted from 0.
 
  private:
-  friend struct Editor;
-
   Tensor inputs_;
   Tensor targets_;
 };

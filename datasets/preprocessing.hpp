@@ -26,7 +26,9 @@ struct Column {
 struct Framing {
   int background = 0;    ///< The ground's gray level.
   double extent = 0;     ///< The figure's longer side, in pixels. 0 if its size or place varies.
-  bool by_mass = false;  ///< Whether its centre of mass, rather than its box, is in the middle.
+  double x = 0;          ///< Where its centre is, in pixels from the left edge
+  double y = 0;          ///< and from the top.
+  bool by_mass = false;  ///< Whether that is the centre of its mass rather than of its box.
 
   bool operator==(const Framing&) const = default;
 };

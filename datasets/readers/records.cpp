@@ -1,0 +1,196 @@
+#include "reel/datasets/readers/records.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <utility>
+
+#include <iconv.h>
+
+#include "reel/datasets/readers/limits.hpp"
+#include "reel/datasets/readers/text.hpp"
+
+namespace reel::data {
+namespace {
+
+constexpr std::size_t chunk_bytes = 1 << 18;
+constexpr std::size_t padding_bytes = 4;
+
+std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
+  std::string text(2 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return {};
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  text.resize(text.size() - room);
+  return unread == 0 ? std::optional(std::move(text)) : std::nullopt;
+}
+
+/// Whether the digits are in threes, as in 1,234,567.
+bool is_grouped(std::string_view whole, char mark) {
+  if (whole.size() % 4 == 0 || whole[0] == '0') return false;
+  for (std::size_t i = 0; i < whole.size(); ++i) {
+    if ((whole.size() - i) % 4 == 0 ? whole[i] != mark : !is_digit(whole[i])) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Records::Records(Input& input) : input_(&input) {
+  const std::string_view start = input.start();
+  refuse_look_alike(file(), start);
+  if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF")) {
+    std::optional<std::string> text = to_utf8(input.read_rest(limits::whole_file_bytes), "UTF-16");
+    if (!text) bad_file(file(), "it starts as UTF-16 text does, but is not. Save it as CSV in UTF-8.");
+    input = Input(file(), std::ssize(*text),
+                  [all = std::move(*text), done = std::size_t{0}](char* buffer, std::size_t count) mutable {
+                    return all.copy(buffer, count, std::exchange(done, std::min(done + count, all.size())));
+                  });
+  }
+  const auto ends_line = [](char c) { return c == '\n' || c == '\r'; };
+  do {
+    refill();
+  } while (!at_end_ && end_ < limits::row_bytes && std::ranges::count_if(buffer_, ends_line) < 8);
+  if (buffer_.starts_with("\xEF\xBB\xBF")) position_ = 3;
+}
+
+Records Records::preview(char delimiter) const {
+  Records copy = *this;
+  copy.delimiter_ = delimiter;
+  copy.is_preview_ = true;
+  return copy;
+}
+
+/// Keeps what is unread and at least doubles it, so that splitting a long record again and again stays linear.
+void Records::refill() {
+  const std::size_t kept = end_ - position_;
+  if (kept >= limits::row_bytes) {
+    fail(ErrorCode::LimitExceeded, "{}, line {}: the row is past the limit of {} MiB. Is a quote left open?", file(),
+         line_, limits::row_bytes >> 20);
+  }
+  const std::size_t wanted = std::max(chunk_bytes, kept);
+  std::memmove(buffer_.data(), buffer_.data() + position_, kept);
+  buffer_.resize(kept + wanted + padding_bytes);
+  end_ = kept + input_->read_some(buffer_.data() + kept, wanted);
+  at_end_ = end_ < kept + wanted;
+  position_ = 0;
+  std::fill_n(buffer_.data() + end_, padding_bytes, '\0');
+}
+
+std::size_t Records::split_plain(std::size_t stop) {
+  const std::uint32_t length = stop - position_;
+  if (starts_.size() < length + 2) starts_.resize(length + 2);
+  const char* text = cells_ = buffer_.data() + position_;
+  const char delimiter = delimiter_;
+  // No branch on the text: cells of one to three digits would defeat the predictor.
+  std::uint32_t* start = starts_.data();
+  *start++ = 0;
+  for (std::uint32_t i = 0; i < length; ++i) {
+    *start = i + 1;
+    start += text[i] == delimiter ? 1 : 0;
+  }
+  *start = length + 1;
+  size_ = start - starts_.data();
+  return stop;
+}
+
+std::size_t Records::split_quoted() {
+  const std::string_view text(buffer_.data(), end_);
+  const char stops[] = {delimiter_, '\r', '\n', '\0'};
+  unquoted_.clear();
+  starts_.assign(1, 0);
+  std::size_t at = position_;
+  do {
+    while (buffer_[at] == ' ') ++at;
+    // A doubled quote reads as two quoted stretches in a row.
+    for (const std::size_t opening = at; buffer_[at] == '"';) {
+      const std::size_t closing = text.find('"', at + 1);
+      if (closing == std::string_view::npos) {
+        if (at_end_ && !is_preview_) refuse("a quote opens here and is never closed.");
+        if (is_preview_) position_ = end_;
+        return end_;
+      }
+      unquoted_ += text.substr(at == opening ? at + 1 : at, closing - (at == opening ? at + 1 : at));
+      at = closing + 1;
+    }
+    const std::string_view rest = text.substr(at, std::strcspn(buffer_.data() + at, stops));
+    // Two stray quotes would otherwise swallow the rows between them.
+    if (!is_preview_ && !trim(rest).empty() && unquoted_.find_first_of("\r\n", starts_.back()) != std::string::npos) {
+      refuse("a quote opens here and is not closed at the end of a cell.");
+    }
+    unquoted_.append(rest).push_back(delimiter_);
+    starts_.push_back(unquoted_.size());
+    at += rest.size();
+  } while (buffer_[at++] == delimiter_);
+  unquoted_.append(padding_bytes, '\0');
+  cells_ = unquoted_.data();
+  size_ = starts_.size() - 1;
+  return at - 1;
+}
+
+bool Records::next() {
+  while (position_ < end_ || !at_end_) {
+    line_ = next_line_;
+    const char first = buffer_[position_];
+    std::size_t stop = position_;
+    if (first != '\n' && first != '\r') stop += std::strcspn(buffer_.data() + position_, "\r\n\"");
+    const bool quoted = buffer_[stop] == '"' || (delimiter_ == ' ' && stop > position_);
+    stop = quoted ? split_quoted() : split_plain(stop);
+    if (stop + 1 >= end_ && !at_end_) {  // The record may go on, if only by the \n of \r\n.
+      if (is_preview_) return false;
+      refill();
+      continue;
+    }
+    if (position_ == end_) return false;
+    if (stop < end_ && buffer_[stop] == '\0') refuse("there is a zero byte, so this is not a table in UTF-8 text.");
+    if (size_ > limits::columns) {
+      fail(ErrorCode::LimitExceeded, "{}, line {}: there are {} columns, and the limit is {}.", file(), line_, size_,
+           limits::columns);
+    }
+    next_line_ += 1 + (quoted ? std::count(unquoted_.begin(), unquoted_.end(), '\n') : 0);
+    position_ = std::min(end_, stop + (buffer_[stop] == '\r' && buffer_[stop + 1] == '\n' ? 2 : 1));
+    for (std::size_t i = 0; i < size_; ++i) {
+      if (!trim((*this)[i]).empty()) return true;
+    }
+  }
+  return false;
+}
+
+void Records::check_encoding(std::string_view text) const {
+  const bool ascii = std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
+  if (!ascii && !to_utf8(std::string(text), "UTF-8")) refuse("the text is not UTF-8. Save the file as CSV in UTF-8.");
+}
+
+std::optional<double> parse_number(std::string_view cell, char decimal) {
+  const bool negative = cell.starts_with('-');
+  if (negative || cell.starts_with('+')) cell.remove_prefix(1);
+  if (cell.empty() || !(is_digit(cell[0]) || cell[0] == decimal)) return {};
+  const auto parse = [negative](std::string_view text) -> std::optional<double> {
+    double value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc{} || end != text.data() + text.size()) return {};
+    return negative ? -value : value;
+  };
+  if (decimal == '.') {
+    if (const std::optional<double> value = parse(cell)) return value;
+  }
+  const char group = decimal == '.' ? ',' : '.';
+  const std::size_t last_group = cell.rfind(group);
+  const std::string_view whole = cell.substr(0, cell.find(decimal));
+  if (last_group != std::string_view::npos && (last_group > whole.size() || !is_grouped(whole, group))) return {};
+  std::string plain(cell);
+  std::erase(plain, group);
+  std::ranges::replace(plain, decimal, '.');
+  return parse(plain);
+}
+
+bool is_missing(std::string_view cell) {
+  return cell.size() <= 4 && is_one_of(lower_case(cell), {"", "?", "na", "n/a", "#n/a", "nan", "null"});
+}
+
+}  // namespace reel::data

@@ -69,7 +69,7 @@ std::string type_in(std::string_view signature) {
 /// "101,770".
 std::string with_commas(int64_t count) {
   std::string digits = std::to_string(count);
-  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, 1, ',');
+  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) digits.insert(at, ",");
   return digits;
 }
 
@@ -82,6 +82,7 @@ Tensor Module::register_parameter(const std::string& name, const Tensor& values)
   Tensor registered = values;
   if (!is_parameter(values)) {
     registered = parameter(values).named(name);
+    registered.body().autograd.identity->unclaimed = true;
   }
   registry_->parameters.push_back({name, registered});
   return registered;

@@ -34,6 +34,18 @@ void add_adam_group(State& state, const Tensors& parameters, const Options& opti
                   {"exp_avg", "exp_avg_sq", when(amsgrad, "max_exp_avg_sq")});
 }
 
+/// A layer that a model uses but never registered gets gradients that nothing applies.
+void warn_of_unclaimed(State& state) {
+  const std::shared_ptr<Identity> stray = take_unclaimed();
+  if (!stray || state.warned || !stray->unclaimed || !stray->slot || !stray->slot->is_set()) return;
+  state.warned = true;
+  fmt::print(stderr,
+             "reel: warning: the parameter {:?} {} gets gradients, but no optimizer holds it, so it does not train. If "
+             "a module uses its layer, register it: `nn::Linear layer = register_module(\"layer\", nn::Linear{{...}});`"
+             " If it is not meant to train, freeze it.\n",
+             stray->name, stray->slot->shape());
+}
+
 /// Fills in the update of a parameter that has a gradient.
 void prepare(kernels::Update& update, State::Entry& entry, const State::Group& group) {
   for (Tensor& tensor : entry.tensors) {  // The model may have been converted since the last step.
@@ -78,6 +90,7 @@ void State::add_group(const Tensors& parameters, const Rule& rule, const Names& 
       if (!names[i].empty()) entry.tensors[i] = zeros_like(parameter);
     }
     entries.push_back(std::move(entry));
+    parameter.body().autograd.identity->unclaimed = false;
   }
   updates.resize(entries.size());
 }
@@ -91,6 +104,7 @@ Optimizer::Optimizer(std::string_view name) : state_(std::make_shared<State>()) 
 
 void Optimizer::step() {
   State& state = *state_;
+  warn_of_unclaimed(state);
   std::size_t count = 0;
   for (State::Entry& entry : state.entries) {
     if (entry.parameter.slot().is_set()) prepare(state.updates[count++], entry, state.groups[entry.group]);

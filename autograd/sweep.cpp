@@ -39,7 +39,7 @@ Tensor seed_for(std::string_view caller, const Tensor& output, const SweepOption
 Sweep::Sweep(Tape& tape, const Tensor& loss, const SweepOptions& options)
     : tape_(tape), caller_("backward"), fills_parameters_(true), marks_(tape.values_.size(), {.needed = true}) {
   const Edge root = tape.edge_to(loss, caller_);
-  if (root.kind != Edge::Kind::value) refuse_unrecorded(caller_);
+  if (root.kind == Edge::Kind::constant) refuse_unrecorded(caller_);
   begin(loss, root, options);
 }
 

@@ -36,10 +36,10 @@ Tensor leaky_relu(Tensor input, LeakyReluOptions options) {
 }
 
 Tensor elu(Tensor input, EluOptions options) {
-  // The clamp keeps the branch that is not taken finite, since 0 * inf would spoil the next derivative.
+  // The inner where keeps the branch that is not taken finite, since 0 * inf would spoil the next derivative.
   return unary_op(
       {"elu", "g where x > 0, else g * alpha * exp(x)"}, {Fn::elu, options.alpha}, std::move(input),
-      [](auto& g, auto& x, auto& alpha) { return where(x <= 0, g * alpha.first * exp(clamp(x, {.max = 0})), g); });
+      [](auto& g, auto& x, auto& alpha) { return where(x <= 0, g * alpha.first * exp(where(x <= 0, x, 0)), g); });
 }
 
 Tensor gelu(Tensor input, GeluOptions options) {

@@ -65,11 +65,20 @@ Tensor variance_of(std::string_view op, const Tensor& input, const Axes& dim, Va
   return record({"var", "g * 2 * (x - mean(x)) / (n - correction)"},
                 strided::reshape(variance, fibers.result(options.keepdim)) * (count / freedom), {input},
                 saved("x", input), [fibers, count, freedom](const Tensor& g, const Tensor& x) {
-                  // The second subtraction takes out what rounding left in the first mean.
-                  Tensor centred = x - sum_to_size(x, fibers.result(true)) / count;
-                  centred = centred - sum_to_size(centred, fibers.result(true)) / count;
+const Tensor centred = x - sum_to_size(x, fibers.result(true)) / count;
                   return centred * (aligned(g, fibers) * (2 / freedom));
                 });
+}
+
+/// For each element, the product of the others along `dim`, without dividing: pairs are multiplied, and the others of
+/// an element are its partner and the other pairs.
+Tensor product_of_others(const Tensor& x, int64_t dim) {
+  const int64_t length = x.size(dim);
+  if (length == 1) return ones_like(x);
+  const Tensor even = length % 2 == 0 ? x : cat({x, ones_like(slice(x, dim, 0, 1))}, dim);
+  const Tensors halves = split(even, even.size(dim) / 2, dim);
+  const Tensor other_pairs = product_of_others(halves[0] * halves[1], dim);
+  return slice(cat({other_pairs * halves[1], other_pairs * halves[0]}, dim), dim, 0, length);
 }
 
 /// The rule of running totals from the front is running totals from the back.
@@ -95,19 +104,17 @@ Tensor mean(const Tensor& input, const Axes& dim, ReduceOptions options) {
                 [fibers](const Tensor& g) { return expand(aligned(g / fibers.length(), fibers), fibers.shape); });
 }
 
-// A tree of multiplications. Unlike g * y / x, its derivatives are right where a factor is zero.
 Tensor prod(const Tensor& input, std::optional<int64_t> dim, ReduceOptions options) {
   const Fibers fibers = fibers_of("prod", input, as_axes(dim));
-  if (fibers.length() == 0) return sum(input, as_axes(dim), options) + 1;
-  const int axis = dim ? wrap_axis("prod", *dim, input.shape()) : 0;
-  Tensor factors = dim && input.rank() > 0 ? widened(input) : flatten(widened(input));
-  Tensor odd_ones;
-  for (int64_t length = fibers.length(); length > 1; length /= 2) {
-    const Tensors parts = split(factors, {length / 2, length / 2, length % 2}, axis);
-    factors = parts[0] * parts[1];
-    if (length % 2 == 1) odd_ones = odd_ones.defined() ? odd_ones * parts[2] : parts[2];
-  }
-  return reshape(odd_ones.defined() ? factors * odd_ones : factors.clone(), fibers.result(options.keepdim));
+  const Tensor y = kernels::fold(Reduce::product, widened(input), fibers, fibers.result(options.keepdim));
+  return record({"prod", "g * the product of the other factors"}, y, {input}, saved("x", input, "y", y),
+                [fibers, dim](const Tensor& g, const Tensor& x, const Tensor& y) {
+                  // A factor of zero makes y zero or NaN, and y is the quicker to search.
+                  const bool has_zero = sum(abs(y.detach()) > 0).item() < static_cast<double>(y.numel()) && sum(x == 0).item() > 0;
+                  if (!has_zero) return aligned(g * y, fibers) / x;
+                  const Tensor factors = dim && x.rank() > 0 ? x : flatten(x);
+                  return aligned(g, fibers) * reshape(product_of_others(factors, dim.value_or(0)), x.shape());
+                });
 }
 
 Tensor amax(const Tensor& input, const Axes& dim, ReduceOptions options) {

@@ -73,9 +73,9 @@ Tensor clamp(Tensor input, const ClampOptions& options) {
     return high ? minimum(input, *high) : input;
   }
   return unary_op(
-      {"clamp", "g where min ≤ x ≤ max, else 0"},
+      {"clamp", "g where min < x < max, else 0"},
       {Fn::clamp, low ? low->real() : -HUGE_VAL, high ? high->real() : HUGE_VAL}, std::move(input),
-      [](auto& g, auto& x, auto& bounds) { return where(x >= bounds.first, where(x <= bounds.second, g, 0), 0); });
+      [](auto& g, auto& x, auto& bounds) { return where(x > bounds.first, where(x < bounds.second, g, 0), 0); });
 }
 
 }  // namespace reel

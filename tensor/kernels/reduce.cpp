@@ -55,7 +55,7 @@ Shape Fibers::result(bool keepdim) const {
 }
 
 Tensor fold(Reduce reduce, const Tensor& x, const Fibers& fibers, const Shape& shape, int64_t run) {
-  if (x.numel() == 0) return zeros(shape, x.dtype());
+  if (x.numel() == 0) return full(shape, reduce == Reduce::product ? 1 : 0, x.dtype());
   Walk<1> cells;
   Walk<1> fiber;
   for (int axis = x.rank() - 1; axis >= 0; --axis) {

@@ -10,14 +10,15 @@ namespace {
 template <Reduce Kind, class V>
 REEL_INLINE V combine(V total, V term) {
   if constexpr (Kind == Reduce::sum) return total + term;
+  if constexpr (Kind == Reduce::product) return total * term;
   if constexpr (Kind == Reduce::max) return maximum(term, total);
   if constexpr (Kind == Reduce::min) return minimum(term, total);
 }
 
 template <Reduce Kind, class T>
 constexpr T neutral() {
-  if constexpr (Kind == Reduce::sum) {
-    return 0;
+  if constexpr (Kind == Reduce::sum || Kind == Reduce::product) {
+    return Kind == Reduce::sum ? 0 : 1;
   } else if constexpr (std::is_integral_v<T>) {
     return Kind == Reduce::max ? INT64_MIN : INT64_MAX;
   } else {
@@ -137,6 +138,7 @@ template <class T>
 void run(const Fold<T>& job) {
   switch (job.reduce) {
     case Reduce::sum: return fold<Reduce::sum>(job);
+    case Reduce::product: return fold<Reduce::product>(job);
     case Reduce::max: return fold<Reduce::max>(job);
     case Reduce::min: return fold<Reduce::min>(job);
   }

@@ -18,7 +18,7 @@ void map_floating(const Map<T>& job) {
     case Fn::clamp:
       return unary(
           job, [=](V x) { return minimum(maximum(x, splat(first)), splat(second)); },
-          [=](V g, V x) { return x >= first ? (x <= second ? g : V{}) : V{}; });
+          [=](V g, V x) { return x > first ? (x < second ? g : V{}) : V{}; });
     case Fn::leaky_relu:
       return unary(job, [=](V x) { return x > 0 ? x : x * first; }, [=](V g, V x) { return x > 0 ? g : g * first; });
     case Fn::smooth_l1:

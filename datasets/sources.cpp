@@ -34,7 +34,7 @@ std::vector<std::string> list_files(const fs::path& folder, int deepest) {
       const std::string name = it->path().filename();
       const bool hidden = name.starts_with('.') || name == "__MACOSX";
       const bool is_folder = it->is_directory();
-      if (!hidden && !is_folder) files.push_back(it->path().native().substr(prefix));
+      if (!hidden && !is_folder && !it->is_other()) files.push_back(it->path().native().substr(prefix));
       const bool loops =
           is_folder && it->is_symlink() &&
           (canonical(it->path().parent_path()) / "").native().starts_with((canonical(*it) / "").native());

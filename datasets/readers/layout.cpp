@@ -17,6 +17,13 @@ bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_
 bool is_word(std::string_view cell) { return !is_missing(cell) && !is_number(cell); }
 std::string_view cell_of(const Cells& row, std::size_t i) { return i < row.size() ? row[i] : std::string_view{}; }
 
+/// How surely a column's name marks the label: 2, 1, or 0 for not at all.
+int label_rank(std::string_view name) {
+  const std::string key = name_key(name);
+  if (is_one_of(key, {"label", "labels", "target", "targets"})) return 2;
+  return is_one_of(key, {"class", "classes", "species", "digit", "outcome", "diagnosis"}) ? 1 : 0;
+}
+
 Head read_head(Records records) {
   Head head;
   for (std::size_t cells = 0; head.size() < 200 && (head.size() < 8 || cells < 50'000) && records.next();) {
@@ -68,9 +75,8 @@ bool is_header(const Head& head, std::size_t first, const LoadOptions& options) 
     // A word that comes again in its column is a value, unless the whole header has been repeated.
     const auto repeats = [&](const Cells& other) { return cell_of(other, i) == row[i] && other != row; };
     if (std::ranges::any_of(below, repeats)) return false;
-    const std::string key = name_key(row[i]);
-    names_a_column = names_a_column || (!below.empty() && is_number(cell_of(below[0], i))) ||
-                     is_one_of(key, {"label", "target", "class", "species"}) || key == name_key(options.label);
+    names_a_column = names_a_column || (!below.empty() && is_number(cell_of(below[0], i))) || label_rank(row[i]) > 0 ||
+                     name_key(row[i]) == name_key(options.label);
   }
   const std::size_t others = std::ranges::count_if(row, [](const std::string& cell) { return !is_number(cell); });
   const bool numbered_by_pandas = counted >= 3 && counted + others == row.size();
@@ -185,7 +191,7 @@ bool is_bookkeeping(const Head& rows, const Layout& layout, std::size_t column, 
                        name.ends_with("ID") || lower_case(name).ends_with("_id") || lower_case(name).ends_with(" id");
   const bool whole = each([](std::string_view cell, int64_t) { return cell.find_first_of(".,") == cell.npos; });
   if (says_so) return whole && are_distinct(rows, column);
-  if (rows.size() < 10) return false;
+  if (rows.size() < 10 || label_rank(name) > 0) return false;
   if (layout.is_text[column]) {
     return are_distinct(rows, column) && !each([](std::string_view cell, int64_t) { return resembles_number(cell); });
   }
@@ -196,15 +202,15 @@ bool is_bookkeeping(const Head& rows, const Layout& layout, std::size_t column, 
 
 /// By name, or by being the only text. A table of numbers without a header is settled once all of it is read.
 void find_label(Layout& layout, const Request& request) {
-  const auto named = [&](std::initializer_list<std::string_view> names) {
+  const auto named = [&](const auto& test) {
     std::vector<std::size_t> found = layout.features;
-    std::erase_if(found, [&](std::size_t i) { return !is_one_of(name_key(layout.columns[i].name), names); });
+    std::erase_if(found, [&](std::size_t i) { return !test(layout.columns[i].name); });
     if (found.size() == 1) layout.set_label(found[0], "by its name");
     return !found.empty();
   };
-  if (named({"label", "labels", "target", "targets"})) return;
+  if (named([](std::string_view name) { return label_rank(name) == 2; })) return;
   if (!request.is_regression()) {
-    if (named({"class", "classes", "species", "digit", "outcome", "diagnosis"})) return;
+    if (named([](std::string_view name) { return label_rank(name) == 1; })) return;
     const auto is_text = [&](std::size_t i) { return layout.is_text[i]; };
     if (std::ranges::count_if(layout.features, is_text) == 1) {
       const std::size_t text = *std::ranges::find_if(layout.features, is_text);
@@ -213,7 +219,9 @@ void find_label(Layout& layout, const Request& request) {
     }
   }
   // Beside an x and something else, a y is a coordinate.
-  if (layout.features.size() == 2 || !ColumnFinder(layout.columns).take("x")) named({"y"});
+  if (layout.features.size() == 2 || !ColumnFinder(layout.columns).take("x")) {
+    named([](std::string_view name) { return name_key(name) == "y"; });
+  }
 }
 
 void assign_roles(const std::string& file, const Head& rows, const Request& request, Layout& layout) {

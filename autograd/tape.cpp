@@ -39,6 +39,7 @@ Tape::Tape() {
 }
 
 Tape::~Tape() {
+  for (Observer* observer : observers_) observer->ended();
   const std::lock_guard lock(live().mutex);
   std::erase(live().tapes, this);
 }
@@ -75,7 +76,10 @@ Record* Tape::append(const Op& op, std::span<Tensor> outputs, std::span<const In
   for (const Input input : inputs) {
     depends_on_parameter |= edges.emplace_back(edge_to(*input.tensor, op.name)).kind != Edge::Kind::constant;
   }
-  if (!depends_on_parameter) return nullptr;
+  if (!depends_on_parameter) {
+    for (Observer* observer : observers_) observer->skipped(op, inputs, outputs);
+    return nullptr;
+  }
 
   Record& record = records_.emplace_back(op, std::move(edges), values_.size(), outputs.size());
   SmallVector<const Tensor*, 5> kept;

@@ -1,0 +1,220 @@
+// The tuned kernels against plain loops, on seeded shapes that end in every kind of partial vector, tile and block.
+
+#include <algorithm>
+
+#include "tests/ops/evaluate.hpp"
+#include "tests/ops/plain_loops.hpp"
+#include "tests/support/support.hpp"
+
+namespace reel::test {
+namespace {
+
+struct Kernels : ::testing::Test {
+  /// Small, or next to a multiple of a vector's or a tile's width, or anything up to `most`.
+  int64_t awkward(int64_t most) {
+    const int64_t near_a_multiple = sample.among({6, 8, 16, 24, 32, 64}) * sample.between(1, 2) + sample.between(-1, 1);
+    const int64_t size = sample.among({sample.between(1, 4), near_a_multiple, sample.between(1, most)});
+    return size <= most ? size : sample.between(1, most);
+  }
+  Size2 pair(int64_t low, int64_t high) {
+    const int64_t height = sample.between(low, high);
+    return {height, sample.coin() ? height : sample.between(low, high)};
+  }
+  Tensors draw(std::initializer_list<Shape> shapes) {
+    Tensors inputs;
+    for (const Shape& shape : shapes) inputs.push_back(sample.uniform(shape));
+    return inputs;
+  }
+  /// Few distinct values, so that extremes tie.
+  Tensor coarse(const Shape& shape) { return sample.labels(shape, 5).to(DType::f32); }
+
+  /// Runs `function` in both precisions and on each instruction set, with each input in a layout of its own.
+  void expect_like(const Tensors& want, const OpFunction& function, const Tensors& inputs, std::string options = "") {
+    std::vector<Layout> chosen;
+    for (const Tensor& input : inputs) {
+      chosen.push_back(layouts()[sample.among({0, 0, 0, 1, 1, 2, 3})]);
+      options += fmt::format(" {} {}", chosen.back().name, to_string(input.shape()));
+    }
+    SCOPED_TRACE(options);
+    for (const DType precision : {DType::f32, DType::f64}) {
+      SCOPED_TRACE(to_string(precision));
+      Tensors converted = inputs;
+      for (Tensor& x : converted) x = x.to(is_floating(x.dtype()) ? precision : x.dtype());
+      const auto rearranged = [&](Tensors x) {
+        for (std::size_t i = 0; i < x.size(); ++i) x[i] = chosen[i].of(x[i]);
+        return function(x);
+      };
+      on_each_instruction_set([&] { expect_close(evaluate_at_each_thread_count(rearranged, converted), want); });
+    }
+  }
+
+  Sampler sample{2024};
+};
+
+std::string text(Size2 size) { return fmt::format("{}x{}", size.height, size.width); }
+
+/// Sizes that span several cache blocks or threads in one or two dimensions.
+const std::vector<Shape> long_products = {{3, 4100, 5},  {1, 1500, 131}, {131, 1500, 1}, {1, 9001, 1},   {2100, 7, 19},
+                                          {19, 7, 2100}, {64, 784, 128}, {67, 1100, 83}, {261, 70, 530}, {5, 0, 7}};
+
+TEST_F(Kernels, Matmul) {
+  const auto check = [&](int64_t batch, int64_t m, int64_t k, int64_t n) {
+    const Tensors x = draw({{batch, m, k}, {sample.coin() ? batch : 1, k, n}});
+    expect_like(plain::matmul(x), [](const Tensors& t) { return matmul(t[0], t[1]); }, x);
+  };
+  for (int i = 0; i < 80; ++i) {
+    const Shape s = {sample.among({1, 1, 2, 5}), awkward(100), awkward(100), awkward(140)};
+    check(s[0], s[1], s[2], s[3]);
+  }
+  for (const Shape& s : long_products) check(1, s[0], s[1], s[2]);
+  check(130, 17, 16, 33);
+}
+
+TEST_F(Kernels, Linear) {
+  std::vector<Shape> sizes = long_products;
+  for (int i = 0; i < 80; ++i) sizes.push_back({awkward(140), awkward(200), awkward(140)});
+  for (const Shape& s : sizes) {
+    const Tensors x = draw({{s[0], s[1]}, {s[2], s[1]}, {s[2]}});
+    expect_like(plain::linear(x), [](const Tensors& t) { return linear(t[0], t[1], t[2]); }, x);
+  }
+}
+
+TEST_F(Kernels, Conv2d) {
+  const auto check = [&](const Shape& input, const Shape& weight, const Conv2dOptions& o) {
+    const Tensors x = draw({input, weight, {weight[0]}});
+    expect_like(
+        plain::conv2d(x, o), [&](const Tensors& t) { return conv2d(t[0], t[1], t[2], o); }, x,
+        fmt::format("stride {} padding {} dilation {}", text(o.stride), text(o.padding), text(o.dilation)));
+  };
+  for (int i = 0; i < 90; ++i) {
+    const bool usual = sample.coin();
+    const Conv2dOptions o = {pair(1, usual ? 1 : 3), pair(0, 3), pair(1, usual ? 1 : 3),
+                             usual ? 1 : sample.between(1, 3)};
+    const Size2 kernel = pair(1, 5);
+    const int64_t least_height =
+        std::max<int64_t>(1, o.dilation.height * (kernel.height - 1) + 1 - 2 * o.padding.height);
+    const int64_t least_width = std::max<int64_t>(1, o.dilation.width * (kernel.width - 1) + 1 - 2 * o.padding.width);
+    const Shape weight = {o.groups * awkward(18), awkward(7), kernel.height, kernel.width};
+    check({sample.among({1, 1, 2, 5}), o.groups * weight[1], least_height + awkward(8) - 1,
+           least_width + awkward(36) - 1},
+          weight, o);
+  }
+  check({33, 1, 28, 28}, {6, 1, 5, 5}, {.padding = 2});
+  check({35, 6, 14, 14}, {16, 6, 5, 5}, {});
+  check({1, 70, 9, 9}, {67, 70, 3, 3}, {.padding = 1});
+  check({1, 2, 70, 150}, {3, 2, 3, 3}, {.stride = 2});
+  check({17, 24, 6, 6}, {48, 1, 3, 3}, {.padding = 1, .groups = 24});
+  check({70, 33, 2, 2}, {17, 33, 1, 1}, {});
+}
+
+TEST_F(Kernels, Pooling) {
+  for (int i = 0; i < 80; ++i) {
+    const bool usual = i % 3 == 0;
+    const Size2 kernel = usual ? Size2(2) : pair(1, 4);
+    const Size2 stride = usual ? kernel : pair(1, 4);
+    const Size2 padding =
+        usual ? Size2(0) : Size2{sample.between(0, kernel.height / 2), sample.between(0, kernel.width / 2)};
+    const MaxPool2dOptions max = {stride, padding, pair(1, usual ? 1 : 2), sample.coin()};
+    const AvgPool2dOptions avg = {stride, padding, sample.coin(), sample.coin()};
+    const Shape shape = {i < 2 ? 400 : awkward(9), max.dilation.height * kernel.height + awkward(9) - 1,
+                         max.dilation.width * kernel.width + awkward(70) - 1};
+    const Size2 output_size = pair(1, 9);
+    const Tensors x = {sample.coin() ? coarse(shape) : sample.uniform(shape)};
+    SCOPED_TRACE(fmt::format("kernel {} stride {} padding {}", text(kernel), text(stride), text(padding)));
+    expect_like(
+        plain::max_pool2d(x, kernel, max), [&](const Tensors& t) { return max_pool2d(t[0], kernel, max); }, x,
+        fmt::format("max, dilation {} ceil_mode {}", text(max.dilation), max.ceil_mode));
+    expect_like(
+        plain::avg_pool2d(x, kernel, avg), [&](const Tensors& t) { return avg_pool2d(t[0], kernel, avg); }, x,
+        fmt::format("avg, ceil_mode {} count_include_pad {}", avg.ceil_mode, avg.count_include_pad));
+    expect_like(
+        plain::adaptive_avg_pool2d(x, output_size),
+        [&](const Tensors& t) { return adaptive_avg_pool2d(t[0], output_size); }, x, "adaptive " + text(output_size));
+  }
+}
+
+TEST_F(Kernels, LayerNorm) {
+  std::vector<Shape> shapes = {{4200, 9}, {3, 4200}, {1030, 64}, {5, 1}};
+  for (int i = 0; i < 40; ++i) shapes.push_back({awkward(70), 3 + awkward(200)});
+  for (const Shape& s : shapes) {
+    const Tensors x = draw({s, {s[1]}, {s[1]}});
+    expect_like(plain::layer_norm(x), [](const Tensors& t) { return layer_norm(t[0], t[1].shape(), t[1], t[2]); }, x);
+  }
+}
+
+TEST_F(Kernels, BatchNorm) {
+  std::vector<Shape> shapes = {{4200, 9, 1}, {1, 3, 4200}, {33, 6, 400}};
+  for (int i = 0; i < 40; ++i) shapes.push_back({3 + awkward(17), awkward(35), sample.among({1, awkward(50)})});
+  for (const Shape& s : shapes) {
+    const Tensors x = draw({s, {s[1]}, {s[1]}});
+    expect_like(
+        plain::batch_norm(x), [](const Tensors& t) { return batch_norm(t[0], {}, {}, t[1], t[2], {.training = true}); },
+        x);
+  }
+}
+
+TEST_F(Kernels, Attention) {
+  // Batch, queries, keys, and the widths of a key and a value.
+  std::vector<Shape> sizes = {{8, 64, 64, 16, 16}, {1, 270, 270, 3, 2}, {2, 1, 1100, 8, 8}, {1, 5, 7, 300, 130}};
+  for (int i = 0; i < 45; ++i)
+    sizes.push_back({sample.between(1, 3), awkward(70), awkward(70), awkward(33), awkward(33)});
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    const Shape s = sizes[i];
+    const bool is_causal = i % 3 != 2 && (i < 2 || sample.coin());
+    Tensors x = draw({{s[0], s[1], s[3]}, {s[0], s[2], s[3]}, {s[0], s[2], s[4]}});
+    if (i % 3 == 2) x.push_back(sample.uniform({s[1], s[2]}) > 0);
+    const auto attend = [&](const Tensors& t) {
+      return scaled_dot_product_attention(t[0], t[1], t[2],
+                                          {.attn_mask = t.size() > 3 ? t[3] : Tensor{}, .is_causal = is_causal});
+    };
+    expect_like(plain::attention(x, is_causal), attend, x, is_causal ? "causal" : "");
+  }
+}
+
+/// [outer, length, inner].
+std::vector<Shape> lines(Kernels& test) {
+  std::vector<Shape> shapes = {{1, 9001, 1}, {3, 4100, 2}, {2100, 10, 1}, {1, 10, 2100}};
+  for (int i = 0; i < 20; ++i)
+    shapes.push_back({test.awkward(20), test.awkward(130), test.sample.among({1, test.awkward(35)})});
+  return shapes;
+}
+
+TEST_F(Kernels, ReductionsAndScansAlongAnAxis) {
+  using enum plain::AlongAxis;
+  const std::vector<std::pair<plain::AlongAxis, OpFunction>> ops = {
+      {mean, [](const Tensors& t) { return reel::mean(t[0], {1}, {.keepdim = true}); }},
+      {prod, [](const Tensors& t) { return reel::prod(t[0], 1, {.keepdim = true}); }},
+      {amax, [](const Tensors& t) { return reel::amax(t[0], {1}, {.keepdim = true}); }},
+      {amin, [](const Tensors& t) { return reel::amin(t[0], {1}, {.keepdim = true}); }},
+      {logsumexp, [](const Tensors& t) { return reel::logsumexp(t[0], {1}, {.keepdim = true}); }},
+      {var, [](const Tensors& t) { return reel::var(t[0], {1}, {.correction = 0, .keepdim = true}); }},
+      {cumsum, [](const Tensors& t) { return reel::cumsum(t[0], 1); }},
+      {softmax, [](const Tensors& t) { return reel::softmax(t[0], 1); }},
+      {log_softmax, [](const Tensors& t) { return reel::log_softmax(t[0], 1); }}};
+  for (const auto& [op, function] : ops) {
+    for (const Shape& shape : lines(*this)) {
+      Tensor x = sample.coin() ? coarse(shape) - 5 : sample.uniform(shape, DType::f32, -5, 5);
+      if (op == prod) x = sample.mixed(shape, DType::f32, {-100}, 1 / static_cast<double>(shape[1])) / 100 + 1;
+      expect_like(plain::along_axis({x}, op), function, {x}, fmt::format("AlongAxis {}", static_cast<int>(op)));
+    }
+  }
+}
+
+TEST_F(Kernels, ArgmaxAndArgminFindTheFirstExtreme) {
+  for (const Shape& shape : lines(*this)) {
+    const Tensor x = sample.labels(shape, shape[1]).to(DType::f32);
+    const std::vector<float> by_line = transpose(x, 1, 2).to_vector<float>();
+    std::vector<int64_t> largest, smallest;
+    for (auto line = by_line.begin(); line != by_line.end(); line += shape[1]) {
+      largest.push_back(std::max_element(line, line + shape[1]) - line);
+      smallest.push_back(std::min_element(line, line + shape[1]) - line);
+    }
+    everywhere([&] {
+      EXPECT_TRUE(same_bits(argmax(x, 1), tensor(largest, shape.without(1)))) << shape;
+      EXPECT_TRUE(same_bits(argmin(x, 1), tensor(smallest, shape.without(1)))) << shape;
+    });
+  }
+}
+
+}  // namespace
+}  // namespace reel::test

@@ -207,13 +207,13 @@ class Reader {
     }
 
     Entry entry{name, type, {}, offsets[0].get<uint64_t>(), offsets[1].get<uint64_t>()};
-    uint64_t bytes = type->size;
+    int64_t extent = 128;  // So that it overflows at the limit of Shape::numel, which binds empty tensors too.
     bool overflows = false;
     for (const json& size : sizes) {
       entry.shape.push_back(size.get<int64_t>());
-      overflows |= __builtin_mul_overflow(bytes, size.get<uint64_t>(), &bytes);
+      overflows |= __builtin_mul_overflow(extent, std::max<int64_t>(entry.shape.back(), 1), &extent);
     }
-    if (overflows || entry.begin > entry.end || entry.end - entry.begin != bytes) {
+    if (overflows || entry.begin > entry.end || entry.end - entry.begin != entry.shape.numel() * type->size) {
       refuse_damaged(fmt::format("the tensor {:?} is {} {}, which does not fit its offsets {} to {}", name, type->name,
                                  entry.shape, entry.begin, entry.end));
     }

@@ -1,0 +1,171 @@
+#include "trainer.hpp"
+
+#include <atomic>
+#include <cmath>
+#include <csignal>
+#include <utility>
+
+#include "reel/autograd/tape.hpp"
+#include "reel/framework/schedules.hpp"
+#include "reel/ops/reductions.hpp"
+#include "reel/tensor/fail.hpp"
+#include "reel/tensor/random.hpp"
+
+namespace reel::cli {
+namespace {
+
+constexpr const char* metrics_key = "reel.metrics";
+
+std::atomic<int> stop_signal = 0;
+
+Model seeded_model(const Recipe& recipe, const data::Preprocessing& form) {
+  manual_seed(recipe.seed);
+  return make_model(recipe.architecture, form);
+}
+
+}  // namespace
+
+Trainer::Trainer(const Recipe& recipe, const data::Splits& splits, const RunFolder& folder, ProgressLog& log,
+                 Metadata notes)
+    : recipe_(recipe),
+      splits_(splits),
+      folder_(folder),
+      log_(log),
+      model_(seeded_model(recipe, splits.train.preprocessing)),
+      optimizer_(recipe.make_optimizer(model_.layers.parameters())) {
+  progress_.epoch_seed = default_generator().next();
+  if (folder.has_checkpoint()) restore();
+  progress_.metadata = std::move(notes);
+  progress_.metadata.insert(model_.metadata.begin(), model_.metadata.end());
+}
+
+void Trainer::restore() {
+  const std::string path = folder_.checkpoint_path();
+  progress_ = load_checkpoint(model_.layers, optimizer_, path);
+  saved_step_ = progress_.step;
+  try {
+    const Json metrics = parse_json(progress_.metadata[metrics_key], path);
+    history_ = metrics.at("epochs").get<Json::array_t>();
+    const auto [rows, loss, correct, seconds] = metrics.at("totals").get<std::array<double, 4>>();
+    totals_ = {rows, loss, correct, seconds};
+  } catch (const Json::exception& error) {
+    fail(ErrorCode::BadFile, "{}: the checkpoint's metrics are damaged: {}", path, error.what());
+  }
+  if (const int64_t begun = progress_.epoch + (progress_.batch > 0 ? 1 : 0); begun > recipe_.epochs) {
+    throw UsageError(fmt::format("--epochs is {}, but the run has reached epoch {}.", recipe_.epochs, begun));
+  }
+}
+
+int Trainer::run() {
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int received) { stop_signal = received; });
+  counted_until_ = std::chrono::steady_clock::now();
+  checkpoint();  // A disk without room for it shows now, and --resume finds the options even after an early kill.
+  if (!history_.empty()) {
+    std::string lines;
+    for (const Json& epoch : history_) lines += json_line(epoch);
+    folder_.write_metrics(lines);
+  }
+  if (progress_.epoch == recipe_.epochs) test();
+  while (progress_.epoch < recipe_.epochs) {
+    if (const int signal = train_epoch()) {
+      checkpoint();
+      return signal;
+    }
+    finish_epoch();
+  }
+  return 0;
+}
+
+/// Returns 0, or the signal that stopped it between two steps.
+int Trainer::train_epoch() {
+  model_.layers.train();
+  const data::Batches pass = data::batches(splits_.train, {.size = recipe_.batch_size,
+                                                           .shuffle = true,
+                                                           .shift = recipe_.shift,
+                                                           .seed = progress_.epoch_seed,
+                                                           .start = progress_.batch});
+  for (const data::Batch& batch : pass) {
+    if (const int signal = stop_signal) return signal;
+    step(batch, recipe_.epochs * pass.size());
+    if (log_.wants_bar()) {
+      log_.draw_bar(epoch_label(progress_.epoch + 1), static_cast<double>(progress_.batch) / pass.size(),
+                    fmt::format("loss {:.4f}", totals_.loss / totals_.rows));
+    }
+  }
+  return 0;
+}
+
+void Trainer::step(const data::Batch& batch, int64_t total_steps) {
+  Tape tape;
+  const Tensor outputs = model_.layers(batch.inputs);
+  const Tensor loss = model_.loss(outputs, batch.targets);
+  tape.backward(loss);
+  if (!std::isfinite(loss.item())) diverge("the loss", loss.item());
+  optimizer_.set_lr(optim::cosine_lr(recipe_.lr, progress_.step, total_steps));
+  optimizer_.step();
+
+  const auto rows = static_cast<double>(batch.inputs.size(0));
+  totals_.rows += rows;
+  totals_.loss += loss.item() * rows;
+  if (model_.classifies()) totals_.correct += std::round(accuracy(outputs, batch.targets) * rows);
+  ++progress_.step;
+  ++progress_.batch;
+}
+
+void Trainer::test() {
+  model_.layers.eval();
+  evaluation_ = evaluate(model_, splits_.test);
+  if (const double loss = evaluation_.scores.value("loss", 0.0); !std::isfinite(loss)) diverge("the test loss", loss);
+}
+
+void Trainer::finish_epoch() {
+  test();
+  count_time();
+  Json line{{"epoch", progress_.epoch + 1},
+            {"step", progress_.step},
+            {"lr", optimizer_.lr()},
+            {"seconds", std::round(totals_.seconds * 1e3) / 1e3},
+            {"train_loss", totals_.loss / totals_.rows}};
+  if (model_.classifies()) line["train_accuracy"] = totals_.correct / totals_.rows;
+  for (const auto& [name, value] : evaluation_.scores.items()) line["test_" + name] = value;
+  history_.push_back(line);
+
+  const double seconds = std::exchange(totals_, {}).seconds;
+  ++progress_.epoch;
+  progress_.batch = 0;
+  progress_.epoch_seed = default_generator().next();
+  checkpoint();
+  folder_.append_metrics(json_line(line));
+  const std::string tested = evaluation_.scores.empty() ? "" : "  |  test " + describe_scores(line, "test_");
+  log_.say(fmt::format("{}  train {}{}  |  {:.2f} s\n", epoch_label(progress_.epoch), describe_scores(line, "train_"),
+                       tested, seconds));
+}
+
+void Trainer::checkpoint() {
+  // The last update comes after the last loss, and must not replace a good checkpoint with a useless one.
+  for (const Tensor& parameter : model_.layers.parameters()) {
+    if (const double total = sum(parameter).item(); !std::isfinite(total)) diverge("a weight", total);
+  }
+  count_time();
+  const auto [rows, loss, correct, seconds] = totals_;
+  progress_.metadata[metrics_key] = Json{{"epochs", history_}, {"totals", {rows, loss, correct, seconds}}}.dump();
+  folder_.write_checkpoint(model_, optimizer_, progress_);
+  saved_step_ = progress_.step;
+}
+
+void Trainer::count_time() {
+  const auto now = std::chrono::steady_clock::now();
+  totals_.seconds += std::chrono::duration<double>(now - std::exchange(counted_until_, now)).count();
+}
+
+std::string Trainer::epoch_label(int64_t epoch) const {
+  return fmt::format("epoch {:{}}/{}", epoch, std::to_string(recipe_.epochs).size(), recipe_.epochs);
+}
+
+void Trainer::diverge(std::string_view what, double value) const {
+  if (saved_step_ == 0) folder_.remove_checkpoint();  // It holds no work, and would block the next try.
+  fail(ErrorCode::NotFinite, "Training diverged: {} became {} at step {}. No model was written. Try an --lr below {}.",
+       what, std::isnan(value) ? "NaN" : "infinite", progress_.step + 1, recipe_.lr);
+}
+
+}  // namespace reel::cli

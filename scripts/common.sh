@@ -12,7 +12,7 @@ jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_O
 build_packages=(g++ cmake ninja-build pkg-config libeigen3-dev libfmt-dev nlohmann-json3-dev
                 zlib1g-dev libzip-dev libstb-dev libcxxopts-dev)
 data_packages=(dataset-fashion-mnist)
-test_packages=(libgtest-dev)
+test_packages=(libgtest-dev curl)
 
 say() { printf '%s\n' "$*" >&2; }
 die() { say "$*"; exit 1; }
@@ -56,22 +56,21 @@ need() {
   say "Trying without them."
 }
 
-# conda_environment NAME PACKAGE...: makes $cache_dir/NAME from conda-forge, unless it is there.
+# conda_environment NAME PACKAGE...: makes $cache_dir/NAME from conda-forge, unless it was made from these packages.
 conda_environment() {
   local prefix=$cache_dir/$1 tool
   shift
-  [[ -f $prefix/conda-meta/history && ! -e $prefix.unfinished ]] && return
+  [[ -f $prefix/reel-packages && $(<"$prefix/reel-packages") == "$*" ]] && return
   tool=$(type -P micromamba mamba conda | head -n 1) || true
   [[ -n $tool ]] || die "This needs micromamba, mamba or conda on the PATH, to install from conda-forge: $*"
   local create=("$tool" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@")
   approve "${create[@]}" || die "Nothing was installed."
-  mkdir -p "$cache_dir"
-  touch "$prefix.unfinished"
   "${create[@]}" >&2
-  rm "$prefix.unfinished"
+  echo "$*" >"$prefix/reel-packages"
 }
 
 # configure [-DOPTION=VALUE...]: sets up $build_dir. A new one starts without the tests, and so without GoogleTest.
+# shellcheck disable=SC2120
 configure() {
   local first=()
   have cmake || die "reel cannot be built without cmake."

@@ -1,0 +1,141 @@
+"""Builds the training cases in JAX: the whole step under jit, with donated buffers and channels-last pictures."""
+
+import itertools
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from benchmarks.cases import Case, Layer
+from benchmarks.peers.serve import BATCHES, Call, serve
+
+Module = tuple[Any, Callable[[Any, jax.Array], jax.Array]]  # Parameters, and the function of them and the input.
+
+# A step ends by reading the loss, so handing it to another thread only adds a round trip.
+jax.config.update("jax_cpu_enable_async_dispatch", False)
+random = np.random.default_rng(0)
+
+
+def uniform(shape: tuple[int, ...], fan_in: int) -> jax.Array:
+    return jnp.asarray(random.uniform(-1, 1, shape) / math.sqrt(fan_in), jnp.float32)
+
+
+def normal(*shape: int) -> jax.Array:
+    return jnp.asarray(random.standard_normal(shape, np.float32))
+
+
+def stateless(function: Callable[[jax.Array], jax.Array]) -> Module:
+    return (), lambda _, x: function(x)
+
+
+def sequential(*modules: Module) -> Module:
+    def forward(parameters: Any, x: jax.Array) -> jax.Array:
+        for own, (_, function) in zip(parameters, modules, strict=True):
+            x = function(own, x)
+        return x
+
+    return [parameters for parameters, _ in modules], forward
+
+
+def residual(*modules: Module) -> Module:
+    parameters, forward = sequential(*modules)
+    return parameters, lambda p, x: x + forward(p, x)
+
+
+def linear(inputs: int, outputs: int) -> Module:
+    return (uniform((inputs, outputs), inputs), uniform((outputs,), inputs)), lambda p, x: x @ p[0] + p[1]
+
+
+def conv2d(channels: int, filters: int, kernel: int, stride: int, padding: int) -> Module:
+    def forward(p: Any, x: jax.Array) -> jax.Array:
+        pads, layout = [(padding, padding)] * 2, ("NHWC", "HWIO", "NHWC")
+        return jax.lax.conv_general_dilated(x, p[0], (stride, stride), pads, dimension_numbers=layout) + p[1]
+
+    fan_in = channels * kernel * kernel
+    return (uniform((kernel, kernel, channels, filters), fan_in), uniform((filters,), fan_in)), forward
+
+
+def max_pool(size: int, x: jax.Array) -> jax.Array:
+    """As a reshape and a maximum, whose gradient is faster than reduce_window's."""
+    batch, height, width, channels = x.shape
+    rows, columns = height // size, width // size
+    return x[:, : rows * size, : columns * size].reshape(batch, rows, size, columns, size, channels).max((2, 4))
+
+
+def layer_norm(width: int) -> Module:
+    return (jnp.ones(width), jnp.zeros(width)), lambda p, x: jax.nn.standardize(x, epsilon=1e-5) * p[0] + p[1]
+
+
+def gpt(sizes: dict[str, int], outputs: int) -> Module:
+    """Between the attentions the activations are [batch * context, width], so that each layer is one plain product."""
+    context, width, heads = sizes["context"], sizes["width"], sizes["heads"]
+
+    def attend(qkv: jax.Array) -> jax.Array:
+        q, k, v = qkv.reshape(-1, context, 3, heads, width // heads).transpose(2, 0, 3, 1, 4)
+        scores = jnp.where(np.tri(context, dtype=bool), q @ k.mT / math.sqrt(width // heads), -jnp.inf)
+        return (jax.nn.softmax(scores) @ v).transpose(0, 2, 1, 3).reshape(-1, width)
+
+    tables = normal(sizes["tokens"], width), normal(context, width)
+    layers: list[Module] = [(tables, lambda p, x: (p[0][x] + p[1]).reshape(-1, width))]
+    for _ in range(sizes["blocks"]):
+        layers += [
+            residual(layer_norm(width), linear(width, 3 * width), stateless(attend), linear(width, width)),
+            residual(layer_norm(width), linear(width, 4 * width), stateless(jax.nn.gelu), linear(4 * width, width)),
+        ]
+    return sequential(*layers, layer_norm(width), linear(width, outputs))
+
+
+def build_layer(layer: Layer) -> Module:
+    makers: dict[str, Callable[..., Module]] = {
+        "Linear": linear,
+        "Conv2d": conv2d,
+        "Gpt": gpt,
+        "MaxPool2d": lambda size: stateless(partial(max_pool, size)),
+        "ReLU": lambda: stateless(jax.nn.relu),
+        "Tanh": lambda: stateless(jnp.tanh),
+        "Flatten": lambda: stateless(lambda x: x.reshape(len(x), -1)),
+    }
+    return makers[layer[0]](*layer[1:])
+
+
+def draw_batch(case: Case) -> tuple[jax.Array, jax.Array]:
+    def labels(high: int, *shape: int) -> jax.Array:
+        return jnp.asarray(random.integers(high, size=shape, dtype=np.int32))
+
+    batch, *rest = case["input"]
+    if "tokens" in case:
+        return labels(case["tokens"], batch, *rest), labels(case["outputs"], batch * rest[0])
+    x = normal(batch, *rest[1:], rest[0])
+    return x, normal(batch, case["outputs"]) if case["loss"] == "mse_loss" else labels(case["outputs"], batch)
+
+
+def build(case: Case) -> tuple[Call, int]:
+    parameters, forward = sequential(*map(build_layer, case["layers"]))
+    optimizer = {"SGD": optax.sgd, "Adam": optax.adam}[case["optimizer"]](case["lr"])
+    criterion = optax.squared_error if case["loss"] == "mse_loss" else optax.softmax_cross_entropy_with_integer_labels
+    batches = itertools.cycle([draw_batch(case) for _ in range(BATCHES)])
+    # The state crosses jit as a flat list, which is the cheapest to dispatch.
+    state, structure = jax.tree.flatten((parameters, optimizer.init(parameters)))
+
+    @partial(jax.jit, donate_argnums=0)
+    def step(state: Any, x: jax.Array, y: jax.Array) -> tuple[Any, jax.Array]:
+        parameters, moments = jax.tree.unflatten(structure, state)
+        loss, gradients = jax.value_and_grad(lambda p: criterion(forward(p, x), y).mean())(parameters)
+        updates, moments = optimizer.update(gradients, moments)
+        return jax.tree.leaves((optax.apply_updates(parameters, updates), moments)), loss
+
+    def train() -> float:
+        nonlocal state
+        state, loss = step(state, *next(batches))
+        return float(loss)
+
+    return train, sum(leaf.size for leaf in jax.tree.leaves(parameters))
+
+
+if __name__ == "__main__":
+    serve(f"JAX {jax.__version__}", build)

@@ -1,0 +1,115 @@
+"""The tables that time calls into the library."""
+
+import re
+import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from benchmarks import cases
+from benchmarks.cases import Case
+from benchmarks.measure import CORES, Bench, Timing, Worker
+from benchmarks.op_cases import op_cases
+from benchmarks.report import Results, Table, cell, cells, speedup, summarise, times
+
+BOTH = ["PyTorch", "JAX"]
+
+
+@dataclass
+class Selection:
+    patterns: list[str]
+    seed: int
+    models: int
+
+    def wants(self, name: str) -> bool:
+        return not self.patterns or any(re.search(pattern, name) for pattern in self.patterns)
+
+    def of(self, candidates: Iterable[Case]) -> dict[str, Case]:
+        return {case["name"]: case for case in candidates if self.wants(case["name"])}
+
+
+def comparison(bench: Bench, title: str, chosen: dict[str, Case], peers: Sequence[str], seconds: float) -> Results:
+    table = Table(title, "case", list(chosen), ["reel", *peers, "speed-up"])
+    results: Results = {}
+    for name, case in chosen.items():
+        has_peer = name != "read/pictures"  # NumPy reads no PNG.
+        results[name] = bench.time(case, peers if has_peer else [], seconds)
+        table.row(name, *cells(results[name], peers), remark=case.get("about", ""))
+    return results
+
+
+def peak_flops(bench: Bench, threads: int, case: Case) -> float:
+    """The best of several short rounds: nothing makes a processor seem faster than it is."""
+    worker = bench.worker("reel", threads)
+    return threads * case["flops"] / min(worker.time(case, 0.02)["seconds"] for _ in range(bench.rounds))
+
+
+def workloads(bench: Bench, selection: Selection) -> Results:
+    chosen = selection.of(cases.WORKLOADS.values())
+    threads = max(bench.thread_counts)
+    peak = peak_flops(bench, threads, cases.peak())
+    title = f"A training step. The measured peak is {peak / 1e9:.0f} GFLOP/s on {threads} threads."
+    table = Table(title, "workload", list(chosen), ["reel", *BOTH, "speed-up", "target", "share of peak"])
+    results: Results = {}
+    for name, case in chosen.items():
+        timings = results[name] = bench.time(case, BOTH, 0.1)
+        share = cases.step_flops(case) / timings["reel"].seconds / peak
+        ratio, target = speedup(timings), cases.TARGETS[name]
+        verdict = "" if ratio is None else " met" if ratio >= target or share >= 0.8 else " missed"
+        table.row(name, *cells(timings, BOTH), f"{target}×{verdict}", f"{share:.0%}")
+    return results
+
+
+def ops(bench: Bench, selection: Selection) -> Results:
+    results = comparison(bench, "One op, forward and backward.", selection.of(op_cases()), ["PyTorch"], 0.006)
+    summarise(results, floor=1)
+    return results
+
+
+def sweep(bench: Bench, selection: Selection) -> Results:
+    chosen = selection.of(cases.sweep(selection.seed, selection.models))
+    results = comparison(bench, f"A training step of random models, seed {selection.seed}.", chosen, BOTH, 0.04)
+    summarise(results, floor=1.2)
+    return results
+
+
+def products(bench: Bench, selection: Selection) -> Results:
+    sets = bench.worker("reel", bench.thread_counts[0]).about["instruction_sets"]
+    chosen = selection.of(case for isa in sets for case in cases.products(isa))
+    columns = [f"{label} ({threads})" for threads in bench.thread_counts for label in ["GFLOP/s", "of peak"]]
+    table = Table("Large matrix products, against the peak of each instruction set.", "case", list(chosen), columns)
+    results: Results = {}
+    for name, case in chosen.items():
+        timings = bench.take_turns([("reel", threads, case) for threads in bench.thread_counts], 0.05)
+        row = []
+        for timing in timings:
+            peak = peak_flops(bench, timing.threads, cases.peak(case["isa"], case["dtype"]))
+            flops = case["flops"] / timing.seconds
+            row += [f"{flops / 1e9:.0f}", f"{flops / peak:.0%} of {peak / 1e9:.0f}"]
+        table.row(name, *row)
+        results[name] = {"reel": min(timings, key=lambda timing: timing.seconds)}
+    return results
+
+
+def sharing(bench: Bench, selection: Selection) -> Results:
+    chosen = selection.of(cases.WORKLOADS[name] for name in ["online", "mnist", "adam", "wide", "lenet", "gpt"])
+    title = "Two trainings at once, each with a thread for every core. The target is 1.5× at most."
+    table = Table(title, "workload", list(chosen), ["alone", "slower of two", "slow-down"])
+    pair = [Worker(bench.commands["reel"](), len(CORES)) for _ in range(2)]
+
+    def together(case: Case) -> float:
+        for worker in pair:
+            worker.send(case, 0.3)
+        return max(worker.receive()["seconds"] for worker in pair)
+
+    results: Results = {}
+    try:
+        for name, case in chosen.items():
+            (alone,) = bench.take_turns([("reel", 1, case)], 0.1)
+            together(case)
+            shared = Timing(statistics.median(together(case) for _ in range(bench.rounds)), len(CORES))
+            table.row(name, cell(alone), cell(shared), times(shared.seconds / alone.seconds))
+            results[name] = {"reel": shared, "alone": alone}
+    finally:
+        for worker in pair:
+            worker.close()
+    return results

@@ -39,7 +39,15 @@ def parse_arguments() -> argparse.Namespace:
     epilog = "To profile a case that `list` names: perf record build/bin/reel_bench NAME [SECONDS]"
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__, epilog=epilog)
     add = parser.add_argument
-    add("table", nargs="?", default="workloads", choices=[*TABLES, "all", "list"], help="default: workloads")
+    choices = [*TABLES, "all", "list"]
+    add(
+        "table",
+        nargs="?",
+        default="workloads",
+        choices=[*choices, *cases.WORKLOADS],
+        metavar="TABLE",
+        help=", ".join(choices),
+    )
     add("patterns", nargs="*", type=pattern, metavar="PATTERN", help="only cases whose names match one of these")
     add("--quick", action="store_true", help="fewer and shorter rounds, and one epoch: for tuning, not for figures")
     add("--reuse-peers", dest="peers", action="store_const", const="reuse", help="take their times from earlier runs")
@@ -49,7 +57,10 @@ def parse_arguments() -> argparse.Namespace:
     add("--models", type=int, default=30, help="how many the sweep draws")
     add("--build", type=Path, default=ROOT / "build", help="the build folder")
     parser.set_defaults(peers="run", threads=sorted({1, min(4, len(CORES)), len(CORES)}))
-    return parser.parse_intermixed_args()
+    args = parser.parse_intermixed_args()
+    if args.table in cases.WORKLOADS:  # ./run bench mnist
+        args.table, args.patterns = "workloads", [args.table, *args.patterns]
+    return args
 
 
 def write_catalogue(bench: Bench, selection: tables.Selection) -> list[str]:

@@ -141,7 +141,7 @@ def sweep(seed: int, count: int) -> list[Case]:
 
 def peak(isa: str | None = None, dtype: str = "float32") -> Case:
     """Independent multiply-adds in registers, on each thread. With no `isa`, in the set that reel is using."""
-    return {"name": f"peak/{isa or 'current'}/{dtype}", "kind": "peak", "isa": isa, "dtype": dtype, "flops": 5 * 10**9}
+    return {"name": f"peak/{isa or 'current'}/{dtype}", "kind": "peak", "isa": isa, "dtype": dtype, "flops": 2 * 10**9}
 
 
 def products(isa: str) -> list[Case]:

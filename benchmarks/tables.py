@@ -40,22 +40,24 @@ def comparison(bench: Bench, title: str, chosen: dict[str, Case], peers: Sequenc
 def peak_flops(bench: Bench, threads: int, case: Case) -> float:
     """The best of several short rounds: nothing makes a processor seem faster than it is."""
     worker = bench.worker("reel", threads)
-    return threads * case["flops"] / min(worker.time(case, 0.02)["seconds"] for _ in range(bench.rounds))
+    return threads * case["flops"] / min(worker.time(case, 0)["seconds"] for _ in range(10))
 
 
 def workloads(bench: Bench, selection: Selection) -> Results:
     chosen = selection.of(cases.WORKLOADS.values())
     threads = max(bench.thread_counts)
     peak = peak_flops(bench, threads, cases.peak())
-    title = f"A training step. The measured peak is {peak / 1e9:.0f} GFLOP/s on {threads} threads."
+    title = "A training step. 80% of the peak also meets the target."
     table = Table(title, "workload", list(chosen), ["reel", *BOTH, "speed-up", "target", "share of peak"])
     results: Results = {}
     for name, case in chosen.items():
         timings = results[name] = bench.time(case, BOTH, 0.1)
+        peak = max(peak, peak_flops(bench, threads, cases.peak()))
         share = cases.step_flops(case) / timings["reel"].seconds / peak
         ratio, target = speedup(timings), cases.TARGETS[name]
         verdict = "" if ratio is None else " met" if ratio >= target or share >= 0.8 else " missed"
         table.row(name, *cells(timings, BOTH), f"{target}×{verdict}", f"{share:.0%}")
+    print(f"\nThe measured peak: {peak / 1e9:.0f} GFLOP/s ({threads}).")
     return results
 
 

@@ -41,6 +41,17 @@ void require_labels(const std::string& path, const Dataset& dataset) {
            columns.size(), names.empty() ? "" : ", or one of " + list_of(names));
 }
 
+/// A class of one is often a misspelt label.
+void note_lone_classes(Dataset& dataset) {
+  std::vector<int64_t> counts(dataset.preprocessing.outputs);
+  for (const int64_t label : dataset.targets().span<int64_t>()) ++counts[label];
+  std::vector<std::string> lone;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    if (counts[i] == 1) lone.push_back(dataset.preprocessing.classes[i]);
+  }
+  if (!lone.empty()) dataset.notes.push_back("classes with only one example: " + list_of(lone));
+}
+
 /// The test split if there is one, and otherwise all there is.
 Dataset read_held_out(const std::string& path, const Request& request) {
   const Source source = locate(path, request);
@@ -65,6 +76,7 @@ Splits load_source(const std::string& path, const Source& source, const LoadOpti
   if (form.task == Task::classification && form.outputs < 2) {
     bad_file(path, "every example is of the class {}, so there is nothing to learn.", list_of(form.classes));
   }
+  if (form.task == Task::classification) note_lone_classes(train);
   form.framing = find_framing(train.stored_inputs());
 
   // A test table takes its roles from the training table, wherever its columns stand.

@@ -64,23 +64,34 @@ Head find_delimiter(const Records& records, Layout& layout) {
   return read_head(records.preview('\t'));
 }
 
+/// Column names that are numbers go up evenly: pandas's 0, 1, 2, or a longer run such as years or wavelengths.
+bool are_numbered_names(const std::vector<double>& numbers, bool beside_words) {
+  if (numbers.size() < 3) return false;
+  const double step = numbers[1] - numbers[0];
+  const bool even =
+      std::ranges::adjacent_find(numbers, [&](double a, double b) { return b - a != step; }) == numbers.end();
+  return even && ((numbers[0] == 0 && step == 1) || (beside_words && step != 0 && numbers.size() >= 5));
+}
+
 bool is_header(const Head& head, std::size_t first, const LoadOptions& options) {
   const Cells& row = head[first];
   const auto below = std::span(head).subspan(first + 1);
-  bool names_a_column = std::ranges::all_of(row, [](const std::string& cell) { return cell.empty() || is_word(cell); });
-  std::size_t counted = 0;
+  std::vector<double> numbers;
+  std::size_t words = 0;
+  bool above_a_number = false;
+  bool names_the_label = false;
   for (std::size_t i = 0; i < row.size(); ++i) {
-    if (row[i] == std::to_string(counted)) ++counted;
+    if (is_number(row[i])) numbers.push_back(parse_number(row[i], '.').value_or(0));
     if (!is_word(row[i])) continue;
     // A word that comes again in its column is a value, unless the whole header has been repeated.
     const auto repeats = [&](const Cells& other) { return cell_of(other, i) == row[i] && other != row; };
     if (std::ranges::any_of(below, repeats)) return false;
-    names_a_column = names_a_column || (!below.empty() && is_number(cell_of(below[0], i))) || label_rank(row[i]) > 0 ||
-                     name_key(row[i]) == name_key(options.label);
+    ++words;
+    above_a_number = above_a_number || (!below.empty() && is_number(cell_of(below[0], i)));
+    names_the_label = names_the_label || label_rank(row[i]) > 0 || name_key(row[i]) == name_key(options.label);
   }
-  const std::size_t others = std::ranges::count_if(row, [](const std::string& cell) { return !is_number(cell); });
-  const bool numbered_by_pandas = counted >= 3 && counted + others == row.size();
-  return names_a_column || numbered_by_pandas;
+  return numbers.empty() || names_the_label || (above_a_number && words >= numbers.size()) ||
+         are_numbered_names(numbers, words > 0);
 }
 
 /// Titles, comments and export details: they start with a word and do not fill the table's width.
@@ -325,7 +336,7 @@ Layout find_layout(const Records& records, const Request& request) {
   Head head = find_delimiter(records, layout);
   if (!head.empty()) find_columns(records, head, options, layout);
   if (head.empty()) {
-    bad_file(records.file(), "there are no rows of data at its start{}.", layout.header ? ", only a header" : "");
+    bad_file(records.file(), "there are no rows of data{}.", layout.header ? ", only a header" : " at its start");
   }
   layout.decimal = options.decimal != 0 ? options.decimal : find_decimal(head, layout);
   if (!options.label.empty()) layout.set_label(named_column(records.file(), layout, options.label), "as asked");

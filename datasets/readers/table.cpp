@@ -28,6 +28,14 @@ int parse_short_integer(std::string_view cell) {
   return static_cast<int>((digits >> 8 & 0xFF) * 100 + (digits >> 16 & 0xFF) * 10 + (digits >> 24));
 }
 
+/// A text without what a slip of the hand changes: its case, its spaces and a last full stop.
+std::string spelling_of(std::string_view cell) {
+  std::string spelling;
+  if (cell.ends_with('.')) cell.remove_suffix(1);
+  for (cell = trim(cell); !cell.empty(); cell = trim(cell.substr(1))) spelling += cell[0];
+  return lower_case(spelling);
+}
+
 /// Numbers the distinct texts of a column in order of appearance.
 class Dictionary {
  public:
@@ -57,10 +65,11 @@ class Dictionary {
            records.file(), column(), limit);
     }
     // Short codes such as "a" and "A", or "Aa" and "aa", differ on purpose.
-    const auto [alike, is_new] = spellings_.try_emplace(lower_case(cell), texts_.size());
+    const auto [alike, is_new] = spellings_.try_emplace(spelling_of(cell), texts_.size());
     if (!is_new && cell.size() > 2 && !resembles_number(cell)) {
-      records.refuse("{} holds {} here and {} above, which differ only in letter case. Spell them alike.", column(),
-                     in_quotes(cell), in_quotes(texts_[alike->second]));
+      records.refuse(
+          "{} holds {} here and {} above, which differ only in letter case, spaces or a full stop. Spell them alike.",
+          column(), in_quotes(cell), in_quotes(texts_[alike->second]));
     }
     texts_.emplace_back(cell);
     return codes_[texts_.back()] = texts_.size() - 1;
@@ -177,7 +186,7 @@ class TableParser {
     std::size_t cells = records_.size();
     while (cells > width && trim(records_[cells - 1]).empty()) --cells;
     if (cells == width) return;
-    records_.refuse("the row has {} cells, but the table has {} columns.{}", cells, width,
+    records_.refuse("the table has {} columns, but this row has {}.{}", width, cells,
                     cells > width ? " A cell that holds the delimiter, even as a decimal comma, needs quotes." : "");
   }
 
@@ -259,6 +268,7 @@ class TableParser {
     if (request_.is_regression()) return labels_.push_back(read_number(column));
     const auto title = [&] { return layout_.title(column); };
     labels_.push_back(static_cast<double>(classes_.code(filled_cell(column), records_, limits::classes, title)));
+    class_lines_.resize(classes_.texts().size(), records_.line());
   }
 
   /// Of a table of numbers without a header, takes the first or the last column as the label if only one can be.
@@ -279,15 +289,24 @@ class TableParser {
 
   Labels take_labels() {
     if (labels_.empty()) return {};
-    std::vector<double> numbers;
-    for (const std::string& text : classes_.texts()) {
-      const std::optional<double> number = as_number(text, *layout_.label);
-      if (!number) return {tensor(labels_).to(DType::i64), classes_.texts()};
-      numbers.push_back(*number);
+    const std::vector<std::string>& texts = classes_.texts();
+    if (texts.empty()) return {tensor(labels_)};
+    std::vector<std::optional<double>> numbers;
+    numbers.reserve(texts.size());
+    for (const std::string& text : texts) numbers.push_back(as_number(text, *layout_.label));
+    const auto number_of = [&](double code) { return numbers[static_cast<std::size_t>(code)]; };
+    const std::size_t words = std::ranges::count_if(labels_, [&](double code) { return !number_of(code); });
+    if (words == 0) {
+      for (double& label : labels_) label = *number_of(label);
+      return {tensor(labels_)};
     }
-    if (numbers.empty()) return {tensor(labels_)};
-    for (double& label : labels_) label = numbers[static_cast<std::size_t>(label)];
-    return {tensor(labels_)};
+    if (10 * words <= labels_.size() && !request_.options.task && request_.trained == nullptr) {
+      const std::size_t stray = std::ranges::find(numbers, std::optional<double>{}) - numbers.begin();
+      bad_file(fmt::format("{}, line {}", records_.file(), class_lines_[stray]),
+               "the label is {}, among numbers. Correct it, or make it a class with --task classification.",
+               in_quotes(texts[stray]));
+    }
+    return {tensor(labels_).to(DType::i64), texts};
   }
 
   /// Leaves out a label that was read among the features, and spreads each category over one input a value.
@@ -328,7 +347,8 @@ class TableParser {
   RowBlocks blocks_;
   std::unordered_map<std::size_t, Dictionary> categories_;
   Dictionary classes_;
-  std::vector<double> labels_;  // Numbers, or codes in classes_.
+  std::vector<int64_t> class_lines_;  // Where each first occurs.
+  std::vector<double> labels_;        // Numbers, or codes in classes_.
   bool weighs_ends_ = false;
   std::vector<double> firsts_;
   std::vector<double> lasts_;

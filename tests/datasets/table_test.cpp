@@ -71,9 +71,12 @@ TEST_F(Table, NamesWhatItCannotRead) {
       {top + "5,\"6,5\",cat\n", "\"6,5\"", "decimal mark"},
       {top + "5,6,\"cat\n7,8,dog\n", "line 4", "never closed"},
       {top + "5,6,\"cat\n7,8,\"dog\n", "line 4", "quote"},
-      {top + "5,6,\"two\nlines\"\n7,8\n", "line 6", "2 cells"},
+      {top + "5,6,\"two\nlines\"\n7,8\n", "line 6", "this row has 2"},
       {top + "5,6,caf\xE9\n", "line 4", "UTF-8"},
       {top + "5,6\0,cat\n"s, "line 4", "zero byte"},
+      {top + "5,6,c at.\n", "\"c at.\"", "\"cat\""},
+      {"a,label\n1,0\n2,1\n3,0\n4,1\n5,0\n6,#REF!\n7,0\n8,1\n9,0\n9,1\n", "line 7", "#REF!"},
+      {"about 1,2,3,0\n4,5,6,1\n7,8,9,0\n", "line 1", "about 1"},
       {top + top, "line 4", "\"a\""},
       {"a,b,label\n1,5,2,5,cat\n3,5,4,5,dog\n", "line 2", "decimal comma"},
       {"a,label\n1,5,cat\n3,5,dog\n", "line 2", "decimal comma"},
@@ -93,6 +96,13 @@ TEST_F(Table, NamesWhatItCannotRead) {
   for (const auto& one : cases) {
     EXPECT_TRUE(throws(ErrorCode::BadFile, [&] { data::load(put("table.csv", one[0])); }, {one[1], one[2]})) << one[0];
   }
+}
+
+TEST_F(Table, TakesYearsForColumnNamesAndPointsOutAClassOfOne) {
+  const std::string text = "1990,1995,2000,2005,2010,kind\n1,2,4,8,9,up\n2,3,4,8,9,up\n9,4,3,2,1,down\n";
+  const data::Splits splits = data::load(put("years.csv", text));
+  EXPECT_EQ(splits.train.preprocessing.classes, (Strings{"down", "up"}));
+  EXPECT_NE(data::describe(splits).find("only one example: \"down\""), std::string::npos);
 }
 
 TEST_F(Table, TakesTheLabelTheIgnoredColumnsAndTheDecimalMarkFromOptions) {

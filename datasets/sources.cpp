@@ -99,10 +99,11 @@ Dataset read_arrays(const std::string& archive, const Entry& inputs, const std::
     return archive.empty() ? entry.name : archive + ", array " + entry.name;
   };
   const bool idx = inputs.meaning.extension == "idx";
-  if (idx && !labels && request.wants_labels && inputs.meaning.role == Role::inputs) {
-    std::string name = fs::path(inputs.name).filename();
-    name = name.substr(0, name.find("images")) + "labels-idx1-ubyte";
-    fail(ErrorCode::Io, "{}: its labels are missing. Put {} beside it, gzipped or not.", inputs.name, name);
+  const std::string name = fs::path(inputs.name).filename();
+  if (const std::size_t word = name.find("images");
+      idx && !labels && request.wants_labels && word != std::string::npos) {
+    fail(ErrorCode::Io, "{}: its labels are missing. Put {}labels-idx1-ubyte beside it, gzipped or not.", inputs.name,
+         name.substr(0, word));
   }
   const Tensor values = read(inputs.name);
   const bool squares = values.dtype() == DType::u8 && values.rank() == 3 && values.size(1) == values.size(2);

@@ -48,7 +48,7 @@ bool is_netpbm(std::string_view bytes) {
 
 void check_area(const std::string& path, int64_t width, int64_t height) {
   if (width < 1 || height < 1) bad_file(path, "the picture is damaged: its size is {} x {}.", width, height);
-  if (width * height <= limits::picture_pixels) return;
+  if (width <= limits::picture_pixels / height) return;
   fail(ErrorCode::LimitExceeded, "{}: the picture is {} x {}, past the limit of {} pixels. Scale it down.", path, width,
        height, limits::picture_pixels);
 }
@@ -118,9 +118,10 @@ Picture decode_netpbm(const std::string& path, std::string_view bytes) {
 
 /// stb_image fills in what a cut BMP, GIF or JPEG lacks, and takes its time over it.
 bool is_whole(std::string_view bytes, int64_t width, int64_t height) {
-  if (is_jpeg(bytes))
-    return inspect_jpeg(bytes).complete && width * height / 512 <= std::ssize(bytes);  // A bit a block.
-  if (bytes.starts_with("GIF8")) return bytes.rfind(std::string_view("\0;", 2)) == bytes.find_last_not_of('\0') - 1;
+  const int64_t pixels_a_byte = width * height / std::ssize(bytes);
+  // JPEG needs at least a bit for each block of 64 pixels, and GIF's longest code stands for fewer than 4,096.
+  if (is_jpeg(bytes)) return pixels_a_byte <= 512 && inspect_jpeg(bytes).complete;
+  if (bytes.starts_with("GIF8")) return pixels_a_byte <= 4096 && bytes[bytes.find_last_not_of('\0')] == ';';
   if (!is_bmp(bytes)) return true;
   const std::size_t bits = word_at(bytes, word_at(bytes, 14, 4, false) == 12 ? 24 : 28, 2, false);
   return word_at(bytes, 10, 4, false) + (width * bits + 31) / 32 * 4 * height <= bytes.size();
@@ -161,6 +162,9 @@ Picture decode_picture(const std::string& path) {
   }
   const std::string bytes = input.read_rest(limits::whole_file_bytes);
   if (is_netpbm(bytes)) return decode_netpbm(path, bytes);
+  const bool png = bytes.starts_with("\x89PNG");
+  // stbi_info gives no size for a PNG that it finds too large.
+  if (png && bytes.find("IHDR") == 12) check_area(path, word_at(bytes, 16, 4, true), word_at(bytes, 20, 4, true));
 
   const auto* start = reinterpret_cast<const stbi_uc*>(bytes.data());
   const int size = static_cast<int>(bytes.size());
@@ -171,7 +175,7 @@ Picture decode_picture(const std::string& path) {
     check_area(path, decoded.width, height);
     if (!is_whole(bytes, decoded.width, height)) refuse_cut_picture(path);
     // A PNG may name one colour as transparent, which stbi_info does not count as a channel.
-    const int depth = bytes.starts_with("\x89PNG") ? decoded.depth + decoded.depth % 2 : 0;
+    const int depth = png ? decoded.depth + decoded.depth % 2 : 0;
     pixels.reset(stbi_load_from_memory(start, size, &decoded.width, &decoded.height, &decoded.depth, depth));
     if (depth > 0) decoded.depth = depth;
   }

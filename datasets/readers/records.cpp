@@ -30,6 +30,11 @@ std::optional<std::string> to_utf8(std::string bytes, const char* encoding) {
   return unread == 0 ? std::optional(std::move(text)) : std::nullopt;
 }
 
+[[noreturn]] void refuse_long_row(const std::string& file, int64_t line) {
+  fail(ErrorCode::LimitExceeded, "{}, line {}: the row is past the limit of {} MiB. Is a quote left open?", file, line,
+       limits::row_bytes >> 20);
+}
+
 /// Whether the digits are in threes, as in 1,234,567.
 bool is_grouped(std::string_view whole, char mark) {
   if (whole.size() % 4 == 0 || whole[0] == '0') return false;
@@ -56,6 +61,7 @@ Records::Records(Input& input) : input_(&input) {
   do {
     refill();
   } while (!at_end_ && end_ < limits::row_bytes && std::ranges::count_if(buffer_, ends_line) < 8);
+  if (end_ >= limits::row_bytes && std::ranges::none_of(buffer_, ends_line)) refuse_long_row(file(), 1);
   if (buffer_.starts_with("\xEF\xBB\xBF")) position_ = 3;
 }
 
@@ -69,10 +75,7 @@ Records Records::preview(char delimiter) const {
 /// Keeps what is unread and at least doubles it, so that splitting a long record again and again stays linear.
 void Records::refill() {
   const std::size_t kept = end_ - position_;
-  if (kept >= limits::row_bytes) {
-    fail(ErrorCode::LimitExceeded, "{}, line {}: the row is past the limit of {} MiB. Is a quote left open?", file(),
-         line_, limits::row_bytes >> 20);
-  }
+  if (kept >= limits::row_bytes) refuse_long_row(file(), line_);
   const std::size_t wanted = std::max(chunk_bytes, kept);
   std::memmove(buffer_.data(), buffer_.data() + position_, kept);
   buffer_.resize(kept + wanted + padding_bytes);

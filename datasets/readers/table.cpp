@@ -60,9 +60,9 @@ class Dictionary {
     }
     records.check_encoding(cell);
     if (std::ssize(texts_) == limit) {
-      fail(ErrorCode::LimitExceeded,
-           "{}: {} has more than {} different values. Leave it out with --ignore, or learn it with --task regression.",
-           records.file(), column(), limit);
+      fail(ErrorCode::LimitExceeded, "{}: {} has more different values than the limit of {}. {}", records.file(),
+           column(), limit,
+           limit == limits::classes ? "To predict a number, use --task regression." : "Leave it out with --ignore.");
     }
     // Short codes such as "a" and "A", or "Aa" and "aa", differ on purpose.
     const auto [alike, is_new] = spellings_.try_emplace(spelling_of(cell), texts_.size());

@@ -99,6 +99,8 @@ TEST_F(Pictures, AreRefusedWhenCutOrTooLarge) {
   };
   EXPECT_TRUE(throws(ErrorCode::BadFile, [&] { read_as("\x27\x10\x27\x10"); }, {"truncated"}));
   EXPECT_TRUE(throws(ErrorCode::LimitExceeded, [&] { read_as("\x4E\x20\x4E\x20"); }, {"20000 x 20000"}));
+  const std::string png = data::encode_png(ones({1, 1})).replace(16, 8, 8, '\xFF');
+  EXPECT_TRUE(throws(ErrorCode::LimitExceeded, [&] { data::read_picture(put("big.png", png)); }));
 }
 
 TEST_F(Pictures, OfMixedSizesAndModesBecomeOneShape) {

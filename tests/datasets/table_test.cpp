@@ -184,6 +184,7 @@ TEST_F(Table, RefusesWhatIsPastALimit) {
   for (int i = 0; i <= 100'000; ++i) classes += fmt::format("1,c{}\n", i);
   for (const auto& one : {std::pair{std::string(500'001, ',') + "1\n", "columns"},
                           {"a,label\n1,x\n2,\"" + std::string(33 << 20, 'y'), "16 MiB"},
+                          {std::string(17 << 20, '1'), "16 MiB"},
                           {classes, "100000"}}) {
     EXPECT_TRUE(throws(ErrorCode::LimitExceeded, [&] { read(one.first); }, {one.second}));
   }

@@ -1,5 +1,6 @@
 #include "tests/reference/calls.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -31,11 +32,13 @@ Operand operand(const Tensor& tensor, const Json& args, const char* name) {
   return tensor.defined() ? Operand(tensor) : Operand(number(args.at(name)));
 }
 
-Reduction reduction(const Json& args) {
-  static const std::map<std::string, Reduction> by_name = {
-      {"none", Reduction::none}, {"mean", Reduction::mean}, {"sum", Reduction::sum}};
-  return by_name.at(args.at("reduction"));
+/// `names` are in the enumeration's order. Any other name gives a value past its end, for the op to refuse.
+template <class Enumeration>
+Enumeration choice(const Json& value, std::initializer_list<const char*> names) {
+  return static_cast<Enumeration>(std::find(names.begin(), names.end(), value) - names.begin());
 }
+
+Reduction reduction(const Json& args) { return choice<Reduction>(args.at("reduction"), {"none", "mean", "sum"}); }
 
 template <Tensor (*Function)(Tensor)>
 Tensors unary(const Tensors& x, const Json& /*args*/) {
@@ -133,7 +136,7 @@ const std::map<std::string, Call>& calls() {
       {"silu", unary<silu>},
       {"leaky_relu", CALL(leaky_relu(x[0], {.negative_slope = a.at("negative_slope")}))},
       {"elu", CALL(elu(x[0], {.alpha = a.at("alpha")}))},
-      {"gelu", CALL(gelu(x[0], {a.at("approximate") == "tanh" ? Approximate::tanh : Approximate::none}))},
+      {"gelu", CALL(gelu(x[0], {choice<Approximate>(a.at("approximate"), {"none", "tanh"})}))},
       {"softplus", CALL(softplus(x[0], {.beta = a.at("beta"), .threshold = a.at("threshold")}))},
       {"clamp", CALL(clamp(x[0], {.min = bound(a.at("min")), .max = bound(a.at("max"))}))},
 

@@ -44,6 +44,7 @@ target_include_directories(reel PUBLIC $<BUILD_INTERFACE:${REEL_INCLUDE_DIR}>)
 target_link_libraries(reel PRIVATE Threads::Threads fmt::fmt nlohmann_json::nlohmann_json)
 
 include(cmake/kernels.cmake)
+include(cmake/replay.cmake)
 if(REEL_DATASETS)
   add_subdirectory(datasets)
 endif()

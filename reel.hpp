@@ -2,6 +2,7 @@
 // All of reel.
 
 #include "reel/autograd/gradcheck.hpp"
+#include "reel/autograd/inspect/inspect.hpp"
 #include "reel/autograd/observer.hpp"
 #include "reel/autograd/record.hpp"
 #include "reel/autograd/tape.hpp"

@@ -1,0 +1,122 @@
+#include "reel/autograd/inspect/anomaly.hpp"
+
+#include "reel/autograd/inspect/labels.hpp"
+#include "reel/autograd/inspect/statistics.hpp"
+#include "reel/tensor/fail.hpp"
+
+namespace reel::inspect {
+namespace {
+
+/// "NaN in 2 of 6 elements".
+std::string damage(const Statistics& found, const Tensor& tensor) {
+  if (found.nans > 0) return fmt::format("NaN in {} of {} elements", found.nans, tensor.numel());
+  return fmt::format("{}infinity in {} of {} elements", found.above_all > 0 ? "" : "-",
+                     found.above_all > 0 ? found.above_all : found.below_all, tensor.numel());
+}
+
+std::string range_of(std::string_view name, const Tensor& tensor) {
+  const Statistics found(tensor);
+  if (found.not_finite() > 0) return fmt::format(" {} holds {}.", name, damage(found, tensor));
+  if (found.least == found.most) return fmt::format(" {} is {:.4g}.", name, found.least);
+  return fmt::format(" {} runs from {:.4g} to {:.4g}.", name, found.least, found.most);
+}
+
+/// An op may write its output over an input that nothing else holds. A view shares its elements too.
+bool readable_beside(const Tensor& input, const Tensor& output) {
+  return input.defined() && input.body().storage != output.body().storage;
+}
+
+}  // namespace
+
+// Empty if the input is sound, as far as can be told.
+std::string AnomalyCheck::origin_of(const Tensor& input, const Tensor& output) const {
+  if (!input.defined()) return "";
+  for (const Suspect& suspect : suspects_) {
+    if (suspect.tensor.body().storage == input.body().storage) return suspect.origin;
+  }
+  const bool damaged = readable_beside(input, output) && Statistics(input).not_finite() > 0;
+  return damaged ? "the data, or from an op that ran before the check or under NoGrad" : "";
+}
+
+std::string AnomalyCheck::describe_inputs(std::size_t record, std::span<const Input> inputs,
+                                          const Tensor& output) const {
+  std::string text;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Tensor& input = *inputs[i].tensor;
+    if (!readable_beside(input, output)) continue;
+    const Edge& edge = tape().records()[record].inputs[i];
+    text += range_of(label_of_edge(tape(), edge), input);
+    const std::string origin = edge.kind == Edge::Kind::value ? "" : origin_of(input, output);
+    if (origin.empty()) continue;
+    text += edge.kind == Edge::Kind::parameter ? " If an update did that, lower the learning rate."
+                                               : fmt::format(" That came from {}.", origin);
+  }
+  return text;
+}
+
+void AnomalyCheck::skipped(const Op& op, std::span<const Input> inputs, std::span<const Tensor> outputs) {
+  if (in_rule_ || outputs.empty() || Statistics(outputs[0]).not_finite() == 0) return;
+  std::string origin;
+  for (const Input input : inputs) {
+    if (origin.empty()) origin = origin_of(*input.tensor, outputs[0]);
+  }
+  suspects_.push_back({outputs[0], origin.empty() ? fmt::format("{}, an op on constants", op.name.text) : origin});
+}
+
+void AnomalyCheck::recorded(std::size_t record, std::span<const Input> inputs, std::span<const Tensor> outputs) {
+  const Record& added = tape().records()[record];
+  const auto reads_mask = [&] {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const Tensor& input = *inputs[i].tensor;
+      if (added.inputs[i].kind == Edge::Kind::value && masked_.contains(added.inputs[i].value)) return true;
+      if (readable_beside(input, outputs[0]) && Statistics(input).below_all > 0) return true;
+    }
+    return false;
+  };
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Statistics found(outputs[i]);
+    if (found.below_all > 0) masked_.insert(added.first_output + i);
+    // A rule may compute a branch that it then discards, so it is judged by what it returns.
+    if (in_rule_ || found.not_finite() == 0 || (found.not_finite() == found.below_all && reads_mask())) continue;
+    fail(ErrorCode::NotFinite, "forward: {} gave {}.{}", label_of_record(tape(), record), damage(found, outputs[i]),
+         describe_inputs(record, inputs, outputs[i]));
+  }
+}
+
+void AnomalyCheck::entering(std::size_t record, Tensors& gradients) {
+  for (const Tensor& gradient : gradients) {
+    if (!gradient.defined()) continue;
+    if (const Statistics found(gradient); found.not_finite() > 0) {
+      fail(ErrorCode::NotFinite, "backward: the seed or a hook gave {} a gradient with {}.",
+           label_of_record(tape(), record), damage(found, gradient));
+    }
+  }
+  in_rule_ = true;
+}
+
+void AnomalyCheck::contributing(std::size_t record, std::size_t input, const Tensor& /*from_rule*/, Tensor& reduced,
+                                const GradientSlot& /*slot*/) {
+  const Statistics found(reduced);
+  if (found.not_finite() == 0) return;
+  const Record& entered = tape().records()[record];
+  std::string ranges;
+  for (const Saved& saved : entered.saved) {
+    if (saved.tensor.defined()) ranges += range_of(fmt::format("The saved {}", saved.name.text), saved.tensor);
+  }
+  fail(ErrorCode::NotFinite, "backward: {} gave {} of the gradient of {}. Its rule is {}.{}",
+       label_of_record(tape(), record), damage(found, reduced), label_of_edge(tape(), entered.inputs[input]),
+       entered.op.formula.text, ranges);
+}
+
+void AnomalyCheck::accumulated(std::size_t record, std::size_t input, const GradientSlot& slot) {
+  const Tensor total = slot.gradient();
+  if (const Statistics found(total); found.not_finite() > 0) {
+    fail(ErrorCode::NotFinite, "backward: adding the contribution of {} left {} of the gradient of {}.",
+         label_of_record(tape(), record), damage(found, total),
+         label_of_edge(tape(), tape().records()[record].inputs[input]));
+  }
+}
+
+void AnomalyCheck::left(std::size_t /*record*/) { in_rule_ = false; }
+
+}  // namespace reel::inspect

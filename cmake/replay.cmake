@@ -1,0 +1,11 @@
+# Joins the files of the replay's page into one string literal, which autograd/inspect/replay.cpp includes.
+function(reel_embed_replay_page)
+  set(folder ${PROJECT_SOURCE_DIR}/autograd/inspect/replay)
+  foreach(name page.html style.css trace.js layout.js graph.js tensor_view.js detail.js main.js)
+    file(READ ${folder}/${name} ${name})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
+  endforeach()
+  string(CONFIGURE "${page.html}" page @ONLY)
+  file(CONFIGURE OUTPUT ${REEL_INCLUDE_DIR}/reel/generated/replay_page.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
+endfunction()
+reel_embed_replay_page()

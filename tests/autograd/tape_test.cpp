@@ -52,6 +52,12 @@ TEST_F(TapeTest, NothingIsRecordedWithoutOne) {
   EXPECT_TRUE(throws(ErrorCode::NotOnTape, [&] { tape.backward(y); }, {"backward"}));
 }
 
+TEST_F(TapeTest, AParameterMayBeTheOutputItself) {
+  Tape tape;
+  tape.backward(sum_to_size(x, {}));
+  EXPECT_EQ(slope(), 1);
+}
+
 TEST_F(TapeTest, NoGradPausesIt) {
   Tape tape;
   Tensor paused;

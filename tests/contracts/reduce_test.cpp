@@ -56,7 +56,7 @@ TEST(ReduceTo, ThreadsAndVectorsGoAcrossCellsAndRuns) {
   for (int rank = 2; rank <= 4; ++rank) {
     for (unsigned mask = 1; mask + 1 < 1U << rank; ++mask) {
       for (const double terms : {50, 9000}) {
-        const Shape shape = shape_with(sample, rank, mask, terms, 150000 / terms);
+        const Shape shape = shape_with(sample, rank, mask, terms, 180000 / terms);
         expect_ordered_fold(sample.uniform(shape), reduced(shape, mask));
       }
     }

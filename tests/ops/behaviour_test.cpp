@@ -95,6 +95,14 @@ TEST(ElementaryFunctions, AreAccurateAtEveryMagnitudeAndAlikeAtEveryPosition) {
   }
 }
 
+TEST(Gradients, AreRightToSecondOrderAtZeroFactorsAndBases) {
+  const Tensor factors = tensor({{0, 2, 3}, {0, 0, 4}, {5, 6, 7}});
+  gradcheck([](const Tensor& x) { return prod(x, 1); }, factors, {.order = 2});
+  gradcheck([](const Tensor& x) { return prod(select(x, 0, 0)); }, factors, {.order = 2});
+  for (const int power : {0, 1, 2, 3, 4})
+    gradcheck([&](const Tensor& x) { return pow(x, power); }, factors, {.order = 2});
+}
+
 TEST(Softmax, GivesAMaskedEntryExactlyZero) {
   const Tensor scores = masked_fill(ones({2, 37}), arange(37) > 0, -std::numeric_limits<double>::infinity());
   on_each_instruction_set([&] { EXPECT_TRUE(same_bits(softmax(scores, -1), expand(eye(1, 37), {2, 37}))); });

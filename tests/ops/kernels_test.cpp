@@ -1,6 +1,7 @@
 // The tuned kernels against plain loops, on seeded shapes that end in every kind of partial vector, tile and block.
 
 #include <algorithm>
+#include <cmath>
 
 #include "tests/ops/evaluate.hpp"
 #include "tests/ops/plain_loops.hpp"
@@ -32,7 +33,7 @@ struct Kernels : ::testing::Test {
   void expect_like(const Tensors& want, const OpFunction& function, const Tensors& inputs, std::string options = "") {
     std::vector<Layout> chosen;
     for (const Tensor& input : inputs) {
-      chosen.push_back(layouts()[sample.among({0, 0, 0, 1, 1, 2, 3})]);
+      chosen.push_back(layouts()[sample.among({0, 0, 0, 0, 1, 1, 2, 3, 4, 5})]);
       options += fmt::format(" {} {}", chosen.back().name, to_string(input.shape()));
     }
     SCOPED_TRACE(options);
@@ -197,6 +198,29 @@ TEST_F(Kernels, ReductionsAndScansAlongAnAxis) {
       if (op == prod) x = sample.mixed(shape, DType::f32, {-100}, 1 / static_cast<double>(shape[1])) / 100 + 1;
       expect_like(plain::along_axis({x}, op), function, {x}, fmt::format("AlongAxis {}", static_cast<int>(op)));
     }
+  }
+}
+
+TEST_F(Kernels, NanWinsAtEveryPosition) {
+  constexpr int64_t n = 70;
+  const Tensor on_diagonal = eye(n, DType::boolean);
+  const Tensor all_nan = full({n}, NAN);
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    const Tensor x = masked_fill(sample.uniform({n, n}, dtype), on_diagonal, NAN);
+    on_each_instruction_set([&] {
+      for (const int64_t axis : {0, 1}) {
+        for (const Tensor& y : {amax(x, {axis}), amin(x, {axis}), logsumexp(x, {axis})}) EXPECT_TRUE(close(y, all_nan));
+        for (const Tensor& y : {argmax(x, axis), argmin(x, axis)}) EXPECT_TRUE(same_bits(y, arange(n)));
+      }
+      for (const Tensor& y : {relu(x), clamp(x, 0, 1), maximum(x, 0), maximum(0, x), minimum(x, 0), minimum(0, x)}) {
+        EXPECT_TRUE(same_bits(y != y, on_diagonal));
+      }
+      for (const Tensor& picture : {x, pad(x, {1, -1})}) {
+        const Tensor largest = max_pool2d(unsqueeze(picture, 0), 2);
+        const Tensor average = avg_pool2d(unsqueeze(picture, 0), 2);
+        EXPECT_TRUE(same_bits(largest != largest, average != average));
+      }
+    });
   }
 }
 

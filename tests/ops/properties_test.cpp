@@ -34,9 +34,9 @@ struct EveryOp : ::testing::TestWithParam<std::size_t> {
     static const std::vector<OpEntry> table = op_table(3, 7, 37);
     return table[GetParam()];
   }
-  /// Worth several threads.
+  /// Worth seven threads.
   static const OpEntry& large() {
-    static const std::vector<OpEntry> table = op_table(23, 67, 101);
+    static const std::vector<OpEntry> table = op_table(29, 67, 101);
     return table[GetParam()];
   }
 };
@@ -133,6 +133,16 @@ TEST_P(EveryDifferentiableOp, HasAFusedBackwardThatAgreesWithTheRecordedOne) {
       expect_close(evaluate(medium().function, inputs), evaluate(medium().function, inputs, layouts()[0], true));
     }
   });
+}
+
+TEST_P(EveryDifferentiableOp, TakesTheSameSideOfAKinkInBothKindsOfSweep) {
+  Tensors inputs = medium().inputs(DType::f64);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    // Multiples of a half meet zero, each other and the bounds in the table.
+    const bool is_free = is_floating(inputs[i].dtype()) && medium().specs[i].low < 0;
+    if (is_free) inputs[i] = (inputs[i] * 2).to(DType::i64).to(DType::f64) / 2;
+  }
+  expect_close(evaluate(medium().function, inputs), evaluate(medium().function, inputs, layouts()[0], true));
 }
 
 TEST_P(EveryDifferentiableOp, GivesAnInputItsGradientWhenTheOthersAreConstants) {

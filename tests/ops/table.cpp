@@ -22,6 +22,11 @@ Tensor fixed_dropout(const Tensor& x) {
   return dropout(x, {.p = 0.3}, generator);
 }
 
+Tensor attention_with_fixed_dropout(const Tensors& x) {
+  manual_seed(0);
+  return scaled_dot_product_attention(x[0], x[1], x[2], {.dropout_p = 0.3});
+}
+
 /// Uses two of three pieces, so that one output of the record gets no gradient.
 Tensor outer_pieces(const Tensor& x) {
   const Tensors pieces = split(x, {1, 1, x.size(-1) - 2}, -1);
@@ -170,6 +175,7 @@ std::vector<OpEntry> op_table(int64_t a, int64_t b, int64_t c) {
       {"scaled_dot_product_attention",
        {queries, keys, values},
        OP(scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = true}))},
+      {"scaled_dot_product_attention__dropout", {queries, any({1, c, 3}), values}, attention_with_fixed_dropout},
       {"scaled_dot_product_attention__bool_mask",
        {queries, keys, values, flags({b, c})},
        OP(scaled_dot_product_attention(x[0], x[1], x[2], {.attn_mask = x[3], .scale = 0.3}))},

@@ -16,10 +16,16 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Number filler(const Tensor& t) { return is_floating(t.dtype()) ? Number(nan) : Number(1); }
 
-Tensor transposed(const Tensor& t) {
-  Axes reversed;
-  for (int axis = t.rank() - 1; axis >= 0; --axis) reversed.push_back(axis);
-  return permute(permute(t, reversed).clone(), reversed);
+Tensor reversed(const Tensor& t) {
+  Axes order;
+  for (int axis = t.rank() - 1; axis >= 0; --axis) order.push_back(axis);
+  return permute(permute(t, order).clone(), order);
+}
+
+/// With the axes Axis and Axis + 1 exchanged in memory.
+template <int Axis>
+Tensor swapped(const Tensor& t) {
+  return t.rank() < -Axis ? t : transpose(transpose(t, Axis, Axis + 1).clone(), Axis, Axis + 1);
 }
 
 Tensor cropped(const Tensor& t) { return t.rank() == 0 ? t : slice(pad(t, {1, 2}, {filler(t)}), -1, 1, -2); }
@@ -57,7 +63,9 @@ std::vector<double> special_values(DType dtype) {
 
 const std::vector<Layout>& layouts() {
   static const std::vector<Layout> all = {{"contiguous", [](const Tensor& t) { return t; }},
-                                          {"transposed", transposed},
+                                          {"transposed", swapped<-2>},
+                                          {"heads first", swapped<-3>},
+                                          {"reversed", reversed},
                                           {"cropped", cropped},
                                           {"stepped", stepped}};
   return all;

@@ -43,7 +43,7 @@ struct Layout {
   const char* name;
   Tensor (*of)(const Tensor&);
 };
-/// Contiguous, transposed, with gaps between the rows, and with gaps between the elements. Gaps hold NaN if they can.
+/// Contiguous first; then with the axes in other orders, and with gaps, which hold NaN if they can.
 const std::vector<Layout>& layouts();
 
 }  // namespace reel::test

@@ -223,6 +223,19 @@ TEST(DTypes, IntegersAndBoolsPromoteAsInPyTorch) {
   expect_tensor(exp(arange(1)), DType::f32, {1}, Floats{1});
 }
 
+TEST(DTypes, MasksCombineIntoMasks) {
+  const Tensor a = tensor({0, 0, 1, 1}) > 0;
+  const Tensor b = tensor({0, 1, 0, 1}) > 0;
+  expect_tensor(a * b, DType::boolean, {4}, Integers{0, 0, 0, 1});
+  expect_tensor(maximum(a, b), DType::boolean, {4}, Integers{0, 1, 1, 1});
+  expect_tensor(a == false, DType::boolean, {4}, Integers{1, 1, 0, 0});
+}
+
+TEST(DTypes, IntegerPowersAreExactAndNeverTruncated) {
+  expect_tensor(pow(full({1}, 3, DType::i64), 39), DType::i64, {1}, Integers{4052555153018976267});
+  EXPECT_THROW(pow(arange(1, 4), -1), Error);
+}
+
 TEST(Printing, NestsByAxisAndLeavesOutTheMiddleOfALargeTensor) {
   std::ostringstream out;
   out << tensor({1, 2.5});

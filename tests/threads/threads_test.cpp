@@ -1,5 +1,7 @@
 // What may happen on several threads at once. CI runs this program under ThreadSanitizer too.
 
+#include <cstdlib>
+#include <iostream>
 #include <latch>
 #include <thread>
 
@@ -58,6 +60,20 @@ TEST(ThreadPool, RefusesACountBelowOne) {
   const int before = num_threads();
   EXPECT_TRUE(throws(ErrorCode::InvalidArgument, [] { set_num_threads(0); }));
   EXPECT_EQ(num_threads(), before);
+}
+
+[[noreturn]] void report_settings() {
+  std::cerr << num_threads() << ' ' << instruction_set();
+  std::_Exit(0);
+}
+
+TEST(Settings, StartFromTheEnvironment) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // The child is a new process, which has read nothing yet.
+  setenv("REEL_NUM_THREADS", "3", 1);
+  setenv("REEL_ISA", "baseline", 1);
+  EXPECT_EXIT(report_settings(), ::testing::ExitedWithCode(0), "^3 baseline$");
+  unsetenv("REEL_NUM_THREADS");
+  unsetenv("REEL_ISA");
 }
 
 TEST(Threads, TrainSeparateModelsAsEachWouldAlone) {

@@ -19,8 +19,10 @@ def dense(widths: list[int], activation: str = "ReLU") -> list[Layer]:
     return layers[:-1]
 
 
-def convolution(channels: int, filters: int, kernel: int, stride: int = 1, padding: int = 0) -> Layer:
-    return ["Conv2d", channels, filters, kernel, stride, padding]
+def convolution(
+    channels: int, filters: int, kernel: int, stride: int = 1, padding: int = 0, bias: bool = True
+) -> Layer:
+    return ["Conv2d", channels, filters, kernel, stride, padding, 1, 1, bias]
 
 
 def model(name: str, layers: list[Layer], batch: int, optimizer: str, shape: list[int] | None = None) -> Case:
@@ -63,8 +65,8 @@ JOBS = {
     "cnn": model(
         "job/cnn",
         [
-            *[convolution(1, 32, 3, padding=1), ["BatchNorm2d", 32], *POOL],
-            *[convolution(32, 64, 3, padding=1), ["BatchNorm2d", 64], *POOL],
+            *[convolution(1, 32, 3, padding=1, bias=False), ["BatchNorm2d", 32], *reversed(POOL)],
+            *[convolution(32, 64, 3, padding=1, bias=False), ["BatchNorm2d", 64], *reversed(POOL)],
             *[["Flatten"], *dense([64 * 7 * 7, 128, 10])],
         ],
         128,
@@ -86,7 +88,7 @@ def step_flops(case: Case) -> int:
         if kind == "Linear":
             products.append(args[0] * args[1])
         elif kind == "Conv2d":
-            side = convolved(side, *args[2:])
+            side = convolved(side, *args[2:5])
             products.append(args[0] * args[1] * (args[2] * side) ** 2)
         elif kind == "MaxPool2d":
             side //= args[0]

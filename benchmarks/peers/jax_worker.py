@@ -93,7 +93,7 @@ def gpt(sizes: dict[str, int], outputs: int) -> Module:
 def build_layer(layer: Layer) -> Module:
     makers: dict[str, Callable[..., Module]] = {
         "Linear": linear,
-        "Conv2d": conv2d,
+        "Conv2d": lambda *args: conv2d(*args[:5]),
         "Gpt": gpt,
         "MaxPool2d": lambda size: stateless(partial(max_pool, size)),
         "ReLU": lambda: stateless(jax.nn.relu),

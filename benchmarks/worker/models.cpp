@@ -51,7 +51,9 @@ nn::Sequential& append_layer(nn::Sequential& model, const Json& layer) {
   const std::string kind = layer.at(0);
   const auto arg = [&](int position) { return layer.at(position).get<int64_t>(); };
   if (kind == "Linear") return model.append(nn::Linear{arg(1), arg(2)});
-  if (kind == "Conv2d") return model.append(nn::Conv2d{arg(1), arg(2), arg(3), {.stride = arg(4), .padding = arg(5)}});
+  if (kind == "Conv2d") {
+    return model.append(nn::Conv2d{arg(1), arg(2), arg(3), {.stride = arg(4), .padding = arg(5), .bias = layer.at(8)}});
+  }
   if (kind == "MaxPool2d") return model.append(nn::MaxPool2d{arg(1)});
   if (kind == "BatchNorm2d") return model.append(nn::BatchNorm2d{arg(1)});
   if (kind == "ReLU") return model.append(nn::ReLU{});

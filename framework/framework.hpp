@@ -5,6 +5,7 @@
 #include "reel/framework/checkpoint.hpp"
 #include "reel/framework/clip.hpp"
 #include "reel/framework/containers.hpp"
+#include "reel/framework/data_parallel.hpp"
 #include "reel/framework/init.hpp"
 #include "reel/framework/layers.hpp"
 #include "reel/framework/optim.hpp"

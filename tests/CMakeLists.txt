@@ -25,3 +25,7 @@ foreach(folder IN LISTS folders)
   set_tests_properties(${folder} PROPERTIES LABELS ${folder})
   include(${folder}/test.cmake OPTIONAL)
 endforeach()
+
+if(REEL_MPI)
+  add_subdirectory(mpi)
+endif()

@@ -9,8 +9,8 @@ cache_dir=${XDG_CACHE_HOME:-$HOME/.cache}/reel
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)}
 
 # Debian's and Ubuntu's names.
-build_packages=(g++ cmake ninja-build pkg-config libeigen3-dev libfmt-dev nlohmann-json3-dev
-                zlib1g-dev libzip-dev libstb-dev libcxxopts-dev)
+library_packages=(libeigen3-dev libfmt-dev nlohmann-json3-dev zlib1g-dev libzip-dev libstb-dev libcxxopts-dev)
+build_packages=(g++ cmake ninja-build pkg-config "${library_packages[@]}")
 data_packages=(dataset-fashion-mnist)
 test_packages=(libgtest-dev curl)
 
@@ -90,6 +90,19 @@ build() {
 }
 
 # run_tests [CTEST ARGUMENT...]
+# shellcheck disable=SC2120
 run_tests() {
   ctest --test-dir "$build_dir" --parallel "$jobs" --output-on-failure --no-tests=error "$@"
+}
+
+# run_timed PREFIX NAME...: calls the function PREFIX_NAME for each name.
+run_timed() {
+  local name started
+  for name in "${@:2}"; do
+    say "== $name"
+    started=$SECONDS
+    "$1_$name"
+    say "== $name passed in $((SECONDS - started)) s"
+  done
+  say "All passed in $SECONDS s."
 }

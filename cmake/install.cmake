@@ -1,0 +1,78 @@
+# cmake --install: the libraries, the public headers, the command, and the files for find_package and pkg-config.
+# Nothing installed holds the prefix, so the tree can be moved.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(libraries reel)
+set(header_patterns reel.hpp tensor/*.hpp autograd/*.hpp autograd/inspect/*.hpp ops/*.hpp framework/*.hpp datasets/*.hpp)
+if(REEL_MPI)
+  list(APPEND libraries reel_mpi)
+  list(APPEND header_patterns framework/mpi/*.hpp)
+endif()
+
+if(BUILD_SHARED_LIBS)
+  # Before 1.0, each minor version may break the ABI.
+  set_target_properties(${libraries} PROPERTIES
+                        VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                        INSTALL_RPATH $ORIGIN)
+endif()
+install(TARGETS ${libraries} EXPORT reel_targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+
+if(TARGET reel_cli)
+  if(BUILD_SHARED_LIBS)
+    file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+    set_target_properties(reel_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+  endif()
+  install(TARGETS reel_cli)
+endif()
+
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${header_patterns})
+foreach(header IN LISTS headers)
+  file(STRINGS ${header} private REGEX "Private to")
+  if(private STREQUAL "")
+    get_filename_component(folder ${header} DIRECTORY)
+    install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/reel/${folder})
+  endif()
+endforeach()
+
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
+if(REEL_DATASETS)
+  install(FILES datasets/sample/README.md DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME fashion-mnist-sample.md)
+endif()
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/reel)
+install(EXPORT reel_targets NAMESPACE reel:: FILE reel-targets.cmake DESTINATION ${package_dir})
+configure_package_config_file(cmake/reel-config.cmake.in package/reel-config.cmake INSTALL_DESTINATION ${package_dir})
+write_basic_package_version_file(package/reel-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/package/reel-config.cmake ${PROJECT_BINARY_DIR}/package/reel-config-version.cmake
+        DESTINATION ${package_dir})
+
+# Whoever links the static library links what it uses too: pkg-config's names, and Debian's.
+set(pc_requires)
+set(deb_requires)
+if(NOT BUILD_SHARED_LIBS)
+  set(pc_requires fmt)
+  set(deb_requires libfmt-dev)
+  if(REEL_DATASETS)
+    string(APPEND pc_requires " zlib libzip stb")
+    list(APPEND deb_requires zlib1g-dev libzip-dev libstb-dev pkg-config)
+  endif()
+  if(REEL_MPI)
+    list(APPEND deb_requires mpi-default-dev)
+  endif()
+endif()
+file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/reel.pc.in package/reel.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/package/reel.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The reel project" CACHE STRING "The Maintainer field of the .deb")
+  set(CPACK_PACKAGE_DESCRIPTION "The C++20 library, its headers, and the reel command.")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  list(JOIN deb_requires ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS dataset-fashion-mnist)
+  include(CPack)
+endif()

@@ -73,6 +73,12 @@ Architecture Architecture::parse(const std::string& text) {
 
 std::string Architecture::name() const { return convolutional ? "cnn" : fmt::format("mlp:{}", fmt::join(hidden, ",")); }
 
+int64_t Model::parameter_count() const {
+  int64_t count = 0;
+  for (const Tensor& parameter : layers.parameters()) count += parameter.numel();
+  return count;
+}
+
 Tensor Model::loss(const Tensor& outputs, const Tensor& targets) const {
   return classifies() ? cross_entropy(outputs, targets) : mse_loss(outputs, targets);
 }

@@ -27,6 +27,7 @@ struct Model {
   Metadata metadata;  ///< What a file needs beside the weights for load_model.
 
   bool classifies() const { return form.task == data::Task::classification; }
+  int64_t parameter_count() const;
   /// Cross-entropy or the mean squared error, as the task demands.
   Tensor loss(const Tensor& outputs, const Tensor& targets) const;
 };

@@ -5,6 +5,8 @@
 #include <limits>
 
 #include "reel/tensor/fail.hpp"
+#include "reel/tensor/random.hpp"
+#include "tuning.hpp"
 
 namespace reel::cli {
 namespace {
@@ -24,6 +26,7 @@ Recipe::Recipe(const Arguments& arguments)
       optimizer(arguments.choice("optimizer", {"adamw", "adam", "sgd", "rmsprop"}).value_or("adamw")),
       lr(arguments.real("lr", unbounded).value_or(default_lr(optimizer))),
       weight_decay(arguments.real("weight-decay", unbounded).value_or(optimizer == "adamw" ? 0.01 : 0)),
+      tunes_decay(optimizer == "adamw" && !arguments.has("weight-decay")),
       epochs(arguments.integer("epochs", 1, most_epochs).value_or(0)),
       batch_size(arguments.integer("batch-size", 1, 1'000'000'000).value_or(0)),
       augment(arguments.has("augment")),
@@ -46,6 +49,10 @@ void Recipe::fit(const data::Dataset& train) {
   const int64_t least_steps = augment ? 1200 : 400;
   const int64_t steps_an_epoch = (train.size() + batch_size - 1) / batch_size;
   if (epochs == 0) epochs = std::clamp<int64_t>((least_steps + steps_an_epoch - 1) / steps_an_epoch, 10, 100);
+
+  const std::optional<double> chosen = tunes_decay ? choose_weight_decay(*this, train) : std::nullopt;
+  weight_decay = chosen.value_or(weight_decay);
+  tunes_decay = chosen.has_value();
 }
 
 Arguments::Values Recipe::values() const {
@@ -67,9 +74,15 @@ std::string Recipe::description() const {
   std::string text = fmt::format("{} at {} on a cosine schedule, batches of {}, {} epoch{}, seed {}", optimizer, lr,
                                  batch_size, epochs, epochs == 1 ? "" : "s", seed);
   if (weight_decay > 0) text += fmt::format(", weight decay {}", weight_decay);
+  if (tunes_decay) text += " (the best on held-out training rows)";
   if (architecture.dropout > 0) text += fmt::format(", dropout {}", architecture.dropout);
   if (augment) text += fmt::format(", shifts of up to {} px", shift);
   return text;
+}
+
+Model Recipe::new_model(const data::Preprocessing& form) const {
+  manual_seed(seed);
+  return make_model(architecture, form);
 }
 
 optim::Optimizer Recipe::make_optimizer(const Tensors& parameters) const {

@@ -14,7 +14,7 @@ struct Recipe {
   /// Checks the values, and fills in the defaults that do not depend on the data.
   explicit Recipe(const Arguments& arguments);
 
-  /// Fills in the rest, so that a small dataset gets enough steps.
+  /// Fills in the rest, so that a small dataset gets enough steps and is not learned by heart.
   void fit(const data::Dataset& train);
 
   /// The arguments that give this recipe whatever the defaults are.
@@ -22,12 +22,15 @@ struct Recipe {
   /// For a person to read.
   std::string description() const;
 
+  /// Restarts the random numbers from the seed, and draws the first weights.
+  Model new_model(const data::Preprocessing& form) const;
   optim::Optimizer make_optimizer(const Tensors& parameters) const;
 
   Architecture architecture;
   std::string optimizer;
   double lr;
   double weight_decay;
+  bool tunes_decay;    ///< Whether `fit` may choose it and, after that, whether it did.
   int64_t epochs;      ///< 0 until `fit`, unless it was given.
   int64_t batch_size;  ///< Likewise.
   bool augment;

@@ -118,8 +118,7 @@ int train(const Arguments& typed) {
   Trainer trainer(recipe, splits, folder, log,
                   {{options_key, json_line(options_to_keep(arguments, recipe))}, {fingerprint_key, fingerprint}});
 
-  int64_t parameters = 0;
-  for (const Tensor& parameter : trainer.model().layers.parameters()) parameters += parameter.numel();
+  const int64_t parameters = trainer.model().parameter_count();
   const std::string setup =
       labelled("data", data_name(arguments)) + data::describe(splits) +
       labelled("model", fmt::format("{}, {} parameters", recipe.architecture.name(), parameters)) +
@@ -167,7 +166,7 @@ Command train_command() {
               {"batch-size", "N", "Rows a step (default: 128, and fewer for little data)"},
               {"optimizer", "NAME", "adamw (the default), adam, sgd or rmsprop"},
               {"lr", "RATE", "The first learning rate (default: 0.003; sgd 0.02; rmsprop 0.001)"},
-              {"weight-decay", "RATE", "(default: 0.01 for adamw, and otherwise 0)"},
+              {"weight-decay", "RATE", "Shrinks the weights (default: 0; adamw 0.01, or tuned on a small table)"},
               {"dropout", "P", "The share of hidden units to drop in training (default: 0)"},
               {"augment", "", "Shift the training pictures at random"},
               {"seed", "N", "Fixes the weights, the order and the dropout (default: 0)"},

@@ -1,5 +1,6 @@
 #include "trainer.hpp"
 
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <csignal>
@@ -18,11 +19,6 @@ constexpr const char* metrics_key = "reel.metrics";
 
 std::atomic<int> stop_signal = 0;
 
-Model seeded_model(const Recipe& recipe, const data::Preprocessing& form) {
-  manual_seed(recipe.seed);
-  return make_model(recipe.architecture, form);
-}
-
 }  // namespace
 
 Trainer::Trainer(const Recipe& recipe, const data::Splits& splits, const RunFolder& folder, ProgressLog& log,
@@ -31,7 +27,7 @@ Trainer::Trainer(const Recipe& recipe, const data::Splits& splits, const RunFold
       splits_(splits),
       folder_(folder),
       log_(log),
-      model_(seeded_model(recipe, splits.train.preprocessing)),
+      model_(recipe.new_model(splits.train.preprocessing)),
       optimizer_(recipe.make_optimizer(model_.layers.parameters())) {
   progress_.epoch_seed = default_generator().next();
   if (folder.has_checkpoint()) restore();

@@ -1,6 +1,8 @@
 #include <cmath>
 #include <limits>
 
+#include <fmt/core.h>
+
 #include "tests/contracts/contract.hpp"
 
 namespace reel::test {

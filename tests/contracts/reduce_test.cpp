@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include <fmt/core.h>
+
 #include "tests/contracts/contract.hpp"
 
 namespace reel::test {

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <limits>
 
+#include <fmt/core.h>
+
 #include "reel/autograd/gradcheck.hpp"
 #include "reel/autograd/tape.hpp"
 #include "reel/ops/derivatives.hpp"

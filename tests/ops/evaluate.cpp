@@ -1,5 +1,7 @@
 #include "tests/ops/evaluate.hpp"
 
+#include <fmt/core.h>
+
 #include "reel/autograd/tape.hpp"
 #include "reel/ops/ops.hpp"
 #include "tests/support/support.hpp"

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/core.h>
+
 #include "tests/ops/evaluate.hpp"
 #include "tests/ops/plain_loops.hpp"
 #include "tests/support/support.hpp"

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "reel/autograd/gradcheck.hpp"
 #include "reel/autograd/tape.hpp"
 #include "reel/ops/ops.hpp"

@@ -93,6 +93,24 @@ bool spin_until(const Ready& ready, Clock::duration patience) {
 
 constinit thread_local bool inside_job = false;
 
+#ifdef __linux__
+int current_core() { return sched_getcpu(); }
+
+/// Linux tends to wake a worker on its caller's core, and may leave the two there for seconds while another core
+/// idles. Excluding that core for a moment moves the worker, and pins nothing.
+void leave_core(int core) {
+  cpu_set_t allowed;
+  if (core < 0 || current_core() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  if (CPU_COUNT(&allowed) < num_threads()) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+}
+#else
+int current_core() { return -1; }
+void leave_core(int /*core*/) {}
+#endif
+
 /// One worker's mailbox, on a cache line of its own.
 struct alignas(128) Seat {
   enum State : int { idle, asleep, offered, running };
@@ -101,8 +119,10 @@ struct alignas(128) Seat {
   void (*task)(const void*, int) = nullptr;
   const void* context = nullptr;
   std::exception_ptr error;
+  std::atomic<int> callers_core{-1};
 
-  void offer(void (*new_task)(const void*, int), const void* new_context) {
+  void offer(void (*new_task)(const void*, int), const void* new_context, int core) {
+    callers_core.store(core, std::memory_order_relaxed);
     task = new_task;
     context = new_context;
     if (state.exchange(offered) == asleep) state.notify_one();
@@ -125,6 +145,7 @@ struct alignas(128) Seat {
   [[noreturn]] void serve(int part) {
     inside_job = true;
     while (true) {
+      leave_core(callers_core.load(std::memory_order_relaxed));
       if (spin_until([&] { return claim(running); }, 500us)) {
         run(part);
         state.store(idle, std::memory_order_release);
@@ -180,7 +201,8 @@ void run_parts(int parts, void (*task)(const void* context, int part), const voi
     return;
   }
   pool.start_workers(parts);
-  for (int part = parts - 1; part >= 0; --part) pool.seats[part].offer(task, context);
+  const int core = current_core();
+  for (int part = parts - 1; part >= 0; --part) pool.seats[part].offer(task, context, core);
 
   inside_job = true;
   for (int part = 0; part < parts; ++part) {

@@ -23,21 +23,6 @@ Axes grouped_axes(const Fibers& fibers, bool reduced_first) {
   return order;
 }
 
-template <class T, class Better>
-void find_extremes(int64_t* out, const T* rows, int64_t count, int64_t length, const Better& better) {
-  parallel_for(count, 8 * count * length, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      const T* x = rows + row * length;
-      T best = x[0];
-      int64_t position = 0;
-      for (int64_t i = 1; i < length && !std::isnan(best); ++i) {
-        if (better(x[i], best) || std::isnan(x[i])) best = x[i], position = i;
-      }
-      out[row] = position;
-    }
-  });
-}
-
 }  // namespace
 
 int64_t Fibers::length() const {
@@ -85,12 +70,20 @@ Tensor fibers_as_rows(const Tensor& x, const Fibers& fibers) {
 
 Tensor position_of_extreme(Reduce reduce, const Tensor& x, const Fibers& fibers, const Shape& shape) {
   const Tensor rows = fibers_as_rows(x, fibers);
+  const Tensor extremes = fold(reduce, rows, {rows.shape(), 2}, shape);
   Tensor result = raw::allocate(shape, DType::i64);
+  const int64_t length = fibers.length();
   dispatch_numeric(x.dtype(), [&]<class T>(T) {
-    const auto find = [&](const auto& better) {
-      find_extremes(raw::data<int64_t>(result), raw::data<T>(rows), result.numel(), fibers.length(), better);
-    };
-    reduce == Reduce::max ? find([](T a, T b) { return a > b; }) : find([](T a, T b) { return a < b; });
+    parallel_for(result.numel(), 2 * x.numel(), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const T* row = raw::data<T>(rows) + i * length;
+        const T extreme = raw::data<T>(extremes)[i];
+        const T* found = std::isnan(extreme)
+                             ? std::find_if(row, row + length, [](T value) { return std::isnan(value); })
+                             : std::find(row, row + length, extreme);
+        raw::data<int64_t>(result)[i] = found - row;
+      }
+    });
   });
   return result;
 }

@@ -29,6 +29,13 @@ void copy_transposed(T* out, int64_t out_stride, const T* in, int64_t in_stride,
       for (int64_t column = first; column < least(columns, first + strip); column += side) {
         T* to = out + row * out_stride + column;
         const T* from = in + column * in_stride + row;
+        if (rows - row >= 2 * side && columns - column >= side) {  // No prefetcher follows a walk down columns.
+          REEL_UNROLL
+          for (int64_t i = 0; i < side; ++i) {
+            __builtin_prefetch(to + (side + i) * out_stride, 1);
+            __builtin_prefetch(from + i * in_stride + 2 * side);
+          }
+        }
         if (rows - row >= side && columns - column >= side) {
           transpose_square(to, out_stride, from, in_stride, side, side);
         } else {
@@ -48,16 +55,20 @@ void run(const Copy<T>& job) {
   const int64_t out_step = job.out_stride[2];
   const int64_t in_row = job.in_stride[1];
   const int64_t in_step = job.in_stride[2];
-  const auto each_row = [&](const auto& copy_row) {
+  const auto each_row = [&](const auto& copy_row) __attribute__((always_inline)) {
     for (int64_t plane = 0; plane < planes; ++plane) {
       T* out = job.out + plane * job.out_stride[0];
       const T* in = job.in + plane * job.in_stride[0];
-      for (int64_t row = 0; row < rows; ++row) copy_row(out + row * out_row, in + row * in_row);
+      for (int64_t row = 0; row < rows; ++row, out += out_row, in += in_row) copy_row(out, in);
     }
   };
-  const auto each_vector = [&](const auto& read) {
+  // Pictures have short rows, so each length of row gets a loop with no test that it does not need.
+  const auto each_vector = [&](const auto& read) __attribute__((always_inline)) {
+    if (columns < lanes<T>) return each_row([&](T* out, const T* in) { store(out, read(in, 0, columns), columns); });
+    const int64_t last = columns - lanes<T>;  // The last vector may overlap the one before it.
     each_row([&](T* out, const T* in) {
-      for (int64_t i = 0; i < columns; i += lanes<T>) store(out + i, read(in, i, columns - i), columns - i);
+      for (int64_t i = 0; i < last; i += lanes<T>) store(out + i, read(in, i, lanes<T>));
+      store(out + last, read(in, last, lanes<T>));
     });
   };
 
@@ -78,6 +89,7 @@ void run(const Copy<T>& job) {
     });
   } else {
     each_row([&](T* out, const T* in) {
+#pragma GCC unroll 4
       for (int64_t i = 0; i < columns; ++i) out[i * out_step] = in[i * in_step];
     });
   }

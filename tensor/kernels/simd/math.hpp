@@ -25,15 +25,15 @@ template <class Function, class V, class... More>
   return load(result.data());
 }
 
-/// Eigen 3.4 clamps x where the result stops being normal. Below that, this squares exp(x / 2).
+/// Eigen 3.4 clamps x short of where the result overflows or vanishes. Out there, this squares exp(x / 2).
 template <class V>
 REEL_INLINE V exp(V x) {
   using T = Lane<V>;
-  const auto subnormal = x < T(sizeof(T) == 4 ? -87 : -708);
-  const auto vanishes = x < T(sizeof(T) == 4 ? -104 : -746);
+  const auto extreme = abs(x) > T(sizeof(T) == 4 ? 87 : 708);
+  const auto vanishes = x < T(sizeof(T) == 4 ? -104 : -746);  // Such as a masked score: spare it any subnormal.
   const V half = vanishes ? V{} : x * T(0.5);
-  const V y = through_eigen([](const auto& a) { return a.exp(); }, subnormal ? half : x);
-  return subnormal ? y * (vanishes ? V{} : y) : y;
+  const V y = through_eigen([](const auto& a) { return a.exp(); }, extreme ? half : x);
+  return extreme ? y * (vanishes ? V{} : y) : y;
 }
 
 /// Eigen 3.4 misreads a subnormal x, so that is scaled up first.

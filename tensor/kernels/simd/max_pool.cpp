@@ -1,57 +1,107 @@
+// Each lane takes one window of a row. As in PyTorch, the first of equal values wins, and the last NaN.
+
 #include "reel/tensor/kernels/simd/vector.hpp"
 
 namespace reel::kernels::REEL_ISA {
 namespace {
 
-/// in[at], in[at + step], ... Lanes that fall outside [0, size) hold any value.
+/// A vector of windows, of which the first has its corner at (top, left) of a plane.
 template <class T>
-REEL_INLINE Vec<T> load_every(const T* in, int64_t size, int64_t at, int64_t step) {
-  if (step <= 2 && at >= 0 && at + 2 * lanes<T> <= size) [[likely]] {
-    return step == 1 ? load(in + at) : alternate<0>(load(in + at), load(in + at + lanes<T>));
+struct Windows {
+  using Index = Bits<T>;
+  const MaxPool<T>& job;
+  int64_t plane_start, top, left;
+  Vec<T> best{};
+  Vec<Index> position{};
+
+  /// No window leaves the plane, the stride is 1 or 2, and whole vectors can be read.
+  template <int Stride>
+  REEL_INLINE void search_inside() {
+    const T* plane = job.in + plane_start;
+    const auto tap = [&](int64_t at) __attribute__((always_inline)) {
+      return Stride == 1 ? load(plane + at) : alternate<0>(load(plane + at), load(plane + at + lanes<T>));
+    };
+    int64_t row = top * job.width.input + left;
+    best = splat(-infinity<T>);
+    position = splat(static_cast<Index>(row));
+    for (int64_t i = 0; i < job.height.kernel; ++i, row += job.height.dilation * job.width.input) {
+      for (int64_t j = 0, at = row; j < job.width.kernel; ++j, at += job.width.dilation) {
+        const Vec<T> value = tap(at);
+        const auto wins = (value > best) | is_nan(value);
+        best = wins ? value : best;
+        position = wins ? splat(static_cast<Index>(at)) : position;
+      }
+    }
+    position += iota<T>() * Stride;
   }
-  T values[lanes<T>];
-  for (int64_t lane = 0; lane < lanes<T>; ++lane, at += step) values[lane] = at >= 0 && at < size ? in[at] : 0;
-  return load(values);
+
+  void search_anywhere() {
+    const WindowAxis& width = job.width;
+    const int64_t size = job.planes * job.height.input * width.input;
+    const Vec<Index> lefts = iota<T>() * static_cast<Index>(width.stride) + static_cast<Index>(left);
+    best = splat(-infinity<T>);
+    position = splat<Index>(-1);
+    for (int64_t i = 0, y = top; i < job.height.kernel; ++i, y += job.height.dilation) {
+      if (y < 0 || y >= job.height.input) continue;
+      for (int64_t j = 0, shift = 0; j < width.kernel; ++j, shift += width.dilation) {
+        const Vec<T> value = load_every(size, plane_start + y * width.input + left + shift);
+        const Vec<Index> x = lefts + static_cast<Index>(shift);
+        const auto wins =
+            (x >= 0) & (x < static_cast<Index>(width.input)) & ((value > best) | is_nan(value) | (position < 0));
+        best = wins ? value : best;
+        position = wins ? x + static_cast<Index>(y * width.input) : position;
+      }
+    }
+    position = position < 0 ? Vec<Index>{} : position;  // A dilated window can miss the plane altogether.
+  }
+
+  /// One value for each window, from in[at] on. Lanes that fall outside [0, size) hold anything.
+  REEL_INLINE Vec<T> load_every(int64_t size, int64_t at) const {
+    const int64_t step = job.width.stride;
+    if (step <= 2 && at >= 0 && at + 2 * lanes<T> <= size) {
+      return step == 1 ? load(job.in + at) : alternate<0>(load(job.in + at), load(job.in + at + lanes<T>));
+    }
+    T values[lanes<T>] = {};
+    for (int64_t lane = 0; lane < least(lanes<T>, job.width.output); ++lane, at += step) {
+      if (at >= 0 && at < size) values[lane] = job.in[at];
+    }
+    return load(values);
+  }
+};
+
+bool stays_inside(const WindowAxis& axis) {
+  return axis.padding == 0 && (axis.output - 1) * axis.stride + (axis.kernel - 1) * axis.dilation < axis.input;
 }
 
-/// Each lane takes one window of a row. As in PyTorch, the first of equal values wins, and the last NaN.
-template <class T>
-void run(const MaxPool<T>& shared) {
-  using Index = Bits<T>;
-  const MaxPool<T> job = shared;
+template <class T, class Search>
+REEL_INLINE void pool_planes(const MaxPool<T>& job, int64_t first, int64_t last, const Search& search) {
   const WindowAxis& height = job.height;
   const WindowAxis& width = job.width;
-  const int64_t plane_size = height.input * width.input;
-  const int64_t size = job.planes * plane_size;
-
-  for (int64_t plane = 0, out_row = 0; plane < job.planes; ++plane) {
-    for (int64_t row = 0; row < height.output; ++row, out_row += width.output) {
+  for (int64_t plane = first, out = first * height.output * width.output; plane < last; ++plane) {
+    for (int64_t row = 0; row < height.output; ++row, out += width.output) {
       for (int64_t column = 0; column < width.output; column += lanes<T>) {
-        Vec<T> best = splat(-infinity<T>);
-        Vec<Index> position = splat<Index>(-1);
-        const int64_t left = column * width.stride - width.padding;
-        const Vec<Index> lefts = iota<T>() * static_cast<Index>(width.stride) + static_cast<Index>(left);
-        for (int64_t i = 0, y = row * height.stride - height.padding; i < height.kernel; ++i, y += height.dilation) {
-          if (y < 0 || y >= height.input) continue;
-          for (int64_t j = 0, shift = 0; j < width.kernel; ++j, shift += width.dilation) {
-            const Vec<T> value =
-                load_every(job.in, size, plane * plane_size + y * width.input + left + shift, width.stride);
-            const Vec<Index> x = lefts + static_cast<Index>(shift);
-            using Unsigned = std::make_unsigned_t<Index>;
-            const auto inside = (Vec<Unsigned>)x < static_cast<Unsigned>(width.input);
-            const auto wins = inside & ((value > best) | is_nan(value) | (position < 0));
-            best = wins ? value : best;
-            position = wins ? x + static_cast<Index>(y * width.input) : position;
-          }
-        }
-        store(job.out + out_row + column, best, width.output - column);
-        if (job.positions != nullptr) {
-          // A dilated window can miss the plane altogether.
-          store_as(job.positions + out_row + column, position < 0 ? Vec<Index>{} : position, width.output - column);
-        }
+        Windows<T> windows{job, plane * height.input * width.input, row * height.stride - height.padding,
+                           column * width.stride - width.padding};
+        search(windows);
+        store(job.out + out + column, windows.best, width.output - column);
+        if (job.positions != nullptr) store_as(job.positions + out + column, windows.position, width.output - column);
       }
     }
   }
+}
+
+template <class T>
+void run(const MaxPool<T>& shared) {
+  const MaxPool<T> job = shared;
+  int64_t inside = 0;  // The planes after which two more vectors can be read
+  if (stays_inside(job.height) && stays_inside(job.width) && job.width.stride <= 2) {
+    inside = job.planes - least(job.planes, divide_up(2 * lanes<T>, job.height.input * job.width.input));
+  }
+  if (job.width.stride == 1)
+    pool_planes(job, 0, inside, [](Windows<T>& windows) { windows.template search_inside<1>(); });
+  if (job.width.stride == 2)
+    pool_planes(job, 0, inside, [](Windows<T>& windows) { windows.template search_inside<2>(); });
+  pool_planes(shared, inside, job.planes, [](Windows<T>& windows) { windows.search_anywhere(); });
 }
 
 }  // namespace

@@ -5,150 +5,195 @@
 namespace reel::kernels::REEL_ISA {
 namespace {
 
-/// Calls visit(offset, position, left) for each vector of a group. `left` elements of its segment remain.
-template <class T, class Visit>
-REEL_INLINE void each_vector(const Groups& layout, int64_t group, const Visit& visit) {
-  for (int64_t segment = 0; segment < layout.segments; ++segment) {
-    const int64_t start = (segment * layout.groups + group) * layout.length;
-    int64_t i = 0;
-    for (; i + lanes<T> <= layout.length; i += lanes<T>) visit(start + i, i, lanes<T>);
-    if (i < layout.length) visit(start + i, i, (layout.length - i) & (lanes<T> - 1));
-  }
-}
+template <class V>
+struct Two {
+  V first, second;
+};
 
-/// A sum that moves to float64 often enough for a long one not to stall.
-template <class T>
-class Sum {
- public:
-  REEL_INLINE void add(Vec<T> terms) {
-    recent_ += terms;
-    if (++count_ % 128 == 0) [[unlikely]] {
-      earlier_ = value();
-      recent_ = Vec<T>{};
+/// What one pass works on: one group, whose elements lie along the lanes, or, where the groups' segments are single
+/// elements, a vector of groups side by side. Either way each lane has the statistics of its own element's group.
+template <class T, bool SideBySide>
+struct Unit {
+  using V = Vec<T>;
+  static constexpr int64_t width = SideBySide ? lanes<T> : 1;
+
+  const Groups& layout;
+  int64_t group, groups_left;
+
+  /// Calls visit(offset, position, left) for each vector, of which `left` lanes are real.
+  template <class Visit>
+  REEL_INLINE void each_vector(const Visit& visit) const {
+    for (int64_t segment = 0; segment < layout.segments; ++segment) {
+      const int64_t start = (segment * layout.groups + group) * layout.length;
+      if constexpr (SideBySide) {
+        visit(start, 0, groups_left);
+      } else {
+        int64_t i = 0;
+        for (; i + lanes<T> <= layout.length; i += lanes<T>) visit(start + i, i, lanes<T>);
+        if (i < layout.length) visit(start + i, i, (layout.length - i) & (lanes<T> - 1));
+      }
     }
   }
-  REEL_INLINE double value() const { return earlier_ + total(recent_)[0]; }
 
- private:
-  Vec<T> recent_{};
-  double earlier_ = 0;
-  unsigned count_ = 0;
+  /// The sums over each group of the pair that term(offset, position, left) gives. They go in blocks, lest a long one
+  /// stall.
+  template <class Term>
+  REEL_INLINE Two<V> sums(const Term& term) const {
+    V recent[2] = {};
+    V earlier[2] = {};
+    unsigned count = 0;
+    each_vector([&](int64_t at, int64_t position, int64_t left) __attribute__((always_inline)) {
+      const auto [first, second] = term(at, position, left);
+      recent[0] += first;
+      recent[1] += second;
+      if (++count % 128 != 0) [[likely]]
+        return;
+      earlier[0] += recent[0];
+      earlier[1] += recent[1];
+      recent[0] = recent[1] = V{};
+    });
+    if constexpr (SideBySide) return {earlier[0] + recent[0], earlier[1] + recent[1]};
+    return {total(earlier[0] + recent[0]), total(earlier[1] + recent[1])};
+  }
+
+  /// From an array with an entry for each group.
+  REEL_INLINE V read(const T* values) const {
+    return SideBySide ? load(values + group, groups_left) : splat(values[group]);
+  }
+  REEL_INLINE void write(T* values, V v) const {
+    if constexpr (SideBySide) return store(values + group, v, groups_left);
+    values[group] = v[0];
+  }
+
+  /// A weight or a bias.
+  REEL_INLINE V affine(const T* values, T absent, int64_t position, int64_t left) const {
+    if (values == nullptr) return splat(absent);
+    return layout.affine_by_position ? load(values + position, left) : read(values);
+  }
+
+  REEL_INLINE V inverse_deviation(const T* variances) const {
+    return 1 / sqrt(read(variances) + static_cast<T>(layout.eps));
+  }
 };
 
 /// x - mean, and zero in the lanes past the end.
 template <class T>
-REEL_INLINE Vec<T> centred(const T* x, T mean, int64_t left) {
+REEL_INLINE Vec<T> centred(const T* x, Vec<T> mean, int64_t left) {
   const Vec<T> d = load(x, left) - mean;
   return left >= lanes<T> ? d : (first_lanes<T>(left) ? d : Vec<T>{});
 }
 
-/// A weight or a bias for one vector.
-template <class T>
-REEL_INLINE Vec<T> affine(const Groups& layout, const T* values, T absent, int64_t group, int64_t position,
-                          int64_t left) {
-  if (values == nullptr) return splat(absent);
-  return layout.affine_by_position ? load(values + position, left) : splat(values[group]);
-}
+constexpr int64_t most_at_once = 8;
 
-template <class T>
-REEL_INLINE T inverse_deviation(const Groups& layout, T variance) {
-  if constexpr (sizeof(T) == 4) return 1 / __builtin_sqrtf(variance + static_cast<T>(layout.eps));
-  return static_cast<T>(1 / __builtin_sqrt(variance + layout.eps));
-}
-
-/// How many groups go through one pass before the next. Short groups then overlap their long chains of dependent
-/// instructions, and a long one is still in the cache for its next pass.
-int64_t groups_at_once(const Groups& layout) { return layout.segments * layout.length <= 512 ? 16 : 1; }
-
-template <class T>
-void run(const Normalize<T>& shared) {
-  const Normalize<T> job = shared;
-  const Groups& layout = job.layout;
-  const double share = 1 / static_cast<double>(layout.segments * layout.length);
-  for (int64_t first = job.begin, last = 0; first < job.end; first = last) {
-    last = least(job.end, first + groups_at_once(layout));
-    for (int64_t group = first; group < last && !layout.fixed_statistics; ++group) {
-      Sum<T> sum;
-      each_vector<T>(layout, group, [&](int64_t at, int64_t, int64_t left) { sum.add(load(job.x + at, left)); });
-      job.mean[group] = static_cast<T>(sum.value() * share);
-    }
-    for (int64_t group = first; group < last && !layout.fixed_statistics; ++group) {
-      const T mean = job.mean[group];
-      Sum<T> residue;  // What rounding took from the mean
-      Sum<T> squares;
-      each_vector<T>(layout, group, [&](int64_t at, int64_t, int64_t left) {
-        const Vec<T> d = centred(job.x + at, mean, left);
-        residue.add(d);
-        squares.add(d * d);
-      });
-      const double error = residue.value() * share;
-      const double variance = squares.value() * share - error * error;
-      job.mean[group] = static_cast<T>(mean + error);
-      job.variance[group] = static_cast<T>(variance < 0 ? 0 : variance);
-    }
-    for (int64_t group = first; group < last && job.y != nullptr; ++group) {
-      const T mean = job.mean[group];
-      const T scale = inverse_deviation(layout, job.variance[group]);
-      each_vector<T>(layout, group, [&](int64_t at, int64_t i, int64_t left) {
-        const Vec<T> normal = (load(job.x + at, left) - mean) * scale;
-        store(job.y + at,
-              fma(normal, affine<T>(layout, job.weight, 1, group, i, left),
-                  affine<T>(layout, job.bias, 0, group, i, left)),
-              left);
-      });
-    }
+/// Takes a few units through each pass in turn. Short ones then overlap their long chains of dependent instructions,
+/// and a long one, which goes alone, is still in the cache for its next pass.
+template <class T, bool SideBySide, class... Passes>
+REEL_INLINE void run_passes(const Groups& layout, int64_t begin, int64_t end, const Passes&... passes) {
+  using Current = Unit<T, SideBySide>;
+  const int64_t step = Current::width * (layout.segments * layout.length <= 512 ? most_at_once : 1);
+  for (int64_t first = begin; first < end; first += step) {
+    const auto run_pass = [&](const auto& pass) __attribute__((always_inline)) {
+      for (int64_t group = first, i = 0; group < least(end, first + step); group += Current::width, ++i) {
+        pass(Current{layout, group, end - group}, i);
+      }
+    };
+    (run_pass(passes), ...);
   }
+}
+
+template <bool SideBySide, class T>
+void normalize(const Normalize<T> job) {
+  using V = Vec<T>;
+  using Current = Unit<T, SideBySide>;
+  const Groups& layout = job.layout;
+  const auto count = static_cast<T>(layout.segments * layout.length);
+  V rough_means[most_at_once];
+  run_passes<T, SideBySide>(
+      layout, job.begin, job.end,
+      [&](Current unit, int64_t i) {
+        if (layout.fixed_statistics) return;
+        rough_means[i] =
+            unit.sums([&](int64_t at, int64_t, int64_t left) { return Two<V>{load(job.x + at, left), V{}}; }).first /
+            count;
+      },
+      [&](Current unit, int64_t i) {
+        if (layout.fixed_statistics) return;
+        const V mean = rough_means[i];
+        const auto [residue, squares] = unit.sums([&](int64_t at, int64_t, int64_t left) {
+          const V d = centred(job.x + at, mean, left);
+          return Two<V>{d, d * d};
+        });
+        const V error = residue / count;  // What rounding took from the mean
+        const V variance = squares / count - error * error;
+        unit.write(job.mean, mean + error);
+        unit.write(job.variance, variance < 0 ? V{} : variance);
+      },
+      [&](Current unit, int64_t) {
+        if (job.y == nullptr) return;
+        const V mean = unit.read(job.mean);
+        const V scale = unit.inverse_deviation(job.variance);
+        unit.each_vector([&](int64_t at, int64_t position, int64_t left) __attribute__((always_inline)) {
+          const V normal = (load(job.x + at, left) - mean) * scale;
+          store(job.y + at,
+                fma(normal, unit.affine(job.weight, 1, position, left), unit.affine(job.bias, 0, position, left)),
+                left);
+        });
+      });
 }
 
 /// With n the normalised x and h = g * weight: dx = (h - mean(h) - n * mean(h * n)) / deviation.
-template <class T>
-void run(const NormalizeGradient<T>& shared) {
-  const NormalizeGradient<T> job = shared;
+template <bool SideBySide, class T>
+void normalize(const NormalizeGradient<T> job) {
+  using V = Vec<T>;
+  using Current = Unit<T, SideBySide>;
   const Groups& layout = job.layout;
-  const double share = layout.fixed_statistics ? 0 : 1 / static_cast<double>(layout.segments * layout.length);
-  for (int64_t first = job.begin, last = 0; first < job.end; first = last) {
-    last = least(job.end, first + groups_at_once(layout));
-    struct {
-      T scale, mean_h, mean_hn;
-    } of[16];
-    for (int64_t group = first; group < last; ++group) {
-      of[group - first].scale = inverse_deviation(layout, job.variance[group]);
-    }
-    for (int64_t group = first; group < last; ++group) {
-      const T mean = job.mean[group];
-      const T scale = of[group - first].scale;
-      Sum<T> sum_h;
-      Sum<T> sum_hn;
-      each_vector<T>(layout, group, [&](int64_t at, int64_t i, int64_t left) {
-        const Vec<T> normal = centred(job.x + at, mean, left) * scale;
-        Vec<T> h = load(job.g + at, left);
-        if (layout.affine_by_position) {
-          store(job.dweight + i, fma(h, normal, load(job.dweight + i, left)), left);
-          store(job.dbias + i, h + load(job.dbias + i, left), left);
-          h *= affine<T>(layout, job.weight, 1, group, i, left);
+  const T share = 1 / static_cast<T>(layout.segments * layout.length);
+  V scales[most_at_once];
+  V means_h[most_at_once];
+  V means_hn[most_at_once];
+  run_passes<T, SideBySide>(
+      layout, job.begin, job.end, [&](Current unit, int64_t i) { scales[i] = unit.inverse_deviation(job.variance); },
+      [&](Current unit, int64_t i) {
+        const V mean = unit.read(job.mean);
+        const V scale = scales[i];
+        const auto [sum_h, sum_hn] =
+            unit.sums([&](int64_t at, int64_t position, int64_t left) __attribute__((always_inline)) {
+              const V normal = centred(job.x + at, mean, left) * scale;
+              V h = load(job.g + at, left);
+              if (layout.affine_by_position) {
+                store(job.dweight + position, fma(h, normal, load(job.dweight + position, left)), left);
+                store(job.dbias + position, h + load(job.dbias + position, left), left);
+                h *= unit.affine(job.weight, 1, position, left);
+              }
+              return Two<V>{h, h * normal};
+            });
+        V factor = splat(share);
+        if (!layout.affine_by_position) {  // The weight is one number, and comes out of the sums.
+          unit.write(job.dweight, sum_hn);
+          unit.write(job.dbias, sum_h);
+          factor *= unit.affine(job.weight, 1, 0, 0);
         }
-        sum_h.add(h);
-        sum_hn.add(h * normal);
+        means_h[i] = sum_h * factor;
+        means_hn[i] = sum_hn * factor;
+      },
+      [&](Current unit, int64_t i) {
+        if (job.dx == nullptr) return;
+        const V mean = unit.read(job.mean);
+        const V scale = scales[i];
+        const V offset = means_h[i];
+        const V slope = scale * means_hn[i];
+        unit.each_vector([&](int64_t at, int64_t position, int64_t left) __attribute__((always_inline)) {
+          V h = load(job.g + at, left) * unit.affine(job.weight, 1, position, left);
+          if (!layout.fixed_statistics) h -= fma(load(job.x + at, left) - mean, slope, offset);
+          store(job.dx + at, h * scale, left);
+        });
       });
-      double factor = share;
-      if (!layout.affine_by_position) {  // The weight is one number, and comes out of the sums.
-        job.dweight[group] += static_cast<T>(sum_hn.value());
-        job.dbias[group] += static_cast<T>(sum_h.value());
-        if (job.weight != nullptr) factor *= job.weight[group];
-      }
-      of[group - first].mean_h = static_cast<T>(sum_h.value() * factor);
-      of[group - first].mean_hn = static_cast<T>(sum_hn.value() * factor);
-    }
-    for (int64_t group = first; group < last && job.dx != nullptr; ++group) {
-      const T mean = job.mean[group];
-      const auto found = of[group - first];
-      each_vector<T>(layout, group, [&](int64_t at, int64_t i, int64_t left) {
-        Vec<T> h = load(job.g + at, left) * affine<T>(layout, job.weight, 1, group, i, left);
-        if (!layout.fixed_statistics) h -= found.mean_h + (load(job.x + at, left) - mean) * found.scale * found.mean_hn;
-        store(job.dx + at, h * found.scale, left);
-      });
-    }
-  }
+}
+
+template <class Job>
+void run(const Job& job) {
+  if (job.layout.length == 1 && !job.layout.affine_by_position) return normalize<true>(job);
+  normalize<false>(job);
 }
 
 }  // namespace

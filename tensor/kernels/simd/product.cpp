@@ -43,40 +43,53 @@ Product<T> part_of(Product<T> job, int64_t row, int64_t rows, int64_t column, in
   return job;
 }
 
+/// Cuts a length into pieces of at most `most`, in two neighbouring sizes, so that no tile is too small to keep the
+/// multipliers busy.
+class Cuts {
+ public:
+  REEL_INLINE Cuts(int64_t length, int64_t most)
+      : pieces_(divide_up(length, most)),
+        size_(pieces_ == 1 ? length : length / pieces_),
+        larger_(length - size_ * pieces_) {}
+
+  /// Calls visit(start, count, size) for each run of equal pieces.
+  template <class Visit>
+  REEL_INLINE void for_each_run(const Visit& visit) const {
+    if (larger_ > 0) visit(int64_t{0}, larger_, size_ + 1);
+    visit(larger_ * (size_ + 1), pieces_ - larger_, size_);
+  }
+
+ private:
+  int64_t pieces_, size_, larger_;
+};
+
 template <class T>
-void run_tiles(const Panel<T>& panel, int64_t rows, int64_t vectors) {
+void run_panel(const Panel<T>& whole, int64_t m) {
   static constexpr auto table = []<int... I>(std::integer_sequence<int, I...>) {
     struct {
       void (*at[sizeof...(I)])(const Panel<T>&);
     } functions{{outer_tiles<least(I % 8 + 1, max_rows(I / 8 + 1)), I / 8 + 1, T>...}};
     return functions;
   }(std::make_integer_sequence<int, 8 * max_vectors>{});
-  if (panel.tiles > 0) table.at[(vectors - 1) * 8 + rows - 1](panel);
+
+  const int64_t vectors = divide_up(whole.columns, lanes<T>);
+  Panel<T> panel = whole;
+  Cuts(m, max_rows(vectors)).for_each_run([&](int64_t row, int64_t tiles, int64_t rows) {
+    panel.tiles = tiles;
+    panel.a = from(whole.a, row, 0);
+    panel.c = whole.c + row * whole.c_row_stride;
+    panel.row_bias = from(whole.row_bias, row);
+    table.at[(vectors - 1) * 8 + rows - 1](panel);
+  });
 }
 
-/// Covers `m` rows with tiles of two neighbouring heights, so that none is too short to keep the multipliers busy.
-template <class T>
-void run_panel(Panel<T> panel, int64_t m) {
-  const int64_t vectors = divide_up(panel.columns, lanes<T>);
-  const auto tiles = static_cast<std::uint32_t>(vectors == max_vectors ? divide_up(m, 6) : divide_up(m, 8));
-  const int64_t height = static_cast<std::uint32_t>(m) / tiles;
-  panel.tiles = m - height * tiles;
-  run_tiles(panel, height + 1, vectors);
-  const int64_t done = panel.tiles * (height + 1);
-  panel.tiles = tiles - panel.tiles;
-  panel.a = from(panel.a, done, 0);
-  panel.c += done * panel.c_row_stride;
-  panel.row_bias = from(panel.row_bias, done);
-  run_tiles(panel, height, vectors);
-}
-
-/// One block of a against every panel of b. A panel is copied if its rows are not contiguous, if it ends within a
-/// vector, or if they are far apart and many tiles will read them.
+/// One block of a against every panel of b. A panel is copied if its rows are not contiguous or it ends within a
+/// vector, and if many tiles would read rows that straddle cache lines or crowd into a few of the cache's sets.
 template <class T>
 void multiply_block(const Product<T>& job, bool accumulate) {
   constexpr int64_t widest = max_vectors * lanes<T>;
-  const bool scattered =
-      job.m > 24 && job.b.row_stride > widest && job.k * job.b.row_stride * int64_t{sizeof(T)} > first_level_bytes;
+  const int64_t stride_bytes = job.b.row_stride * int64_t{sizeof(T)};
+  const bool scattered = job.m > 48 && job.k > 16 && (stride_bytes % 2048 == 0 || stride_bytes % vector_bytes != 0);
   const bool always_copy = job.b_rows == nullptr && (job.b.column_stride != 1 || scattered);
   const bool copy_last = job.b_rows == nullptr && job.n % lanes<T> != 0;
   const Scratch<T> packed(always_copy || copy_last ? job.k * widest : 0);
@@ -108,11 +121,6 @@ void multiply_by_outer_tiles(const Product<T>& job) {
   if (job.k <= max_depth && job.m * job.k * int64_t{sizeof(T)} <= first_level_bytes) return multiply_block(job, false);
   const int64_t depth = divide_up(job.k, divide_up(job.k, max_depth));
   const int64_t height = divide_up(job.m, divide_up(job.m * depth * int64_t{sizeof(T)}, a_block_bytes));
-  // Stepping along k through a transposed a touches a new cache line each time, so it pays to copy one that is reused.
-  const bool copy_a = job.a.column_stride > 4 * lanes<T> && job.n > 8 * lanes<T>;
-  const int64_t packed_stride = (divide_up(depth, lanes<T>) | 1) * lanes<T>;  // Odd, to spread over the cache's sets.
-  const Scratch<T> packed(copy_a ? height * packed_stride : 0);
-
   for (int64_t row = 0; row < job.m; row += height) {
     for (int64_t p = 0; p < job.k; p += depth) {
       Product<T> block = part_of(job, row, least(height, job.m - row), 0, job.n);
@@ -123,36 +131,39 @@ void multiply_by_outer_tiles(const Product<T>& job) {
       } else {
         block.b = from(block.b, p, 0);
       }
-      if (copy_a) {
-        copy_matrix(packed.data(), packed_stride, block.a, block.m, block.k);
-        block.a = {packed.data(), packed_stride, 1};
-      }
       multiply_block(block, p > 0);
     }
   }
 }
 
-/// Covers [m, n] with dot tiles like `tile`, where row j of b starts at b_row(j).
+/// Covers [m, n] with dot tiles like `whole`, where row j of b starts at b_row(j). A few rows of b stay in the
+/// first-level cache while a block of a passes by from the second.
 template <class T, class RowOfB>
 void run_dot_tiles(const DotTile<T>& whole, int64_t m, int64_t n, const RowOfB& b_row) {
   static constexpr auto table = []<int... I>(std::integer_sequence<int, I...>) {
     struct {
       void (*at[sizeof...(I)])(const DotTile<T>&);
-    } functions{{dot_tile<I / max_dot_columns + 1, I % max_dot_columns + 1, T>...}};
+    } functions{{dot_tiles<I / max_dot_columns + 1, I % max_dot_columns + 1, T>...}};
     return functions;
   }(std::make_integer_sequence<int, max_dot_rows * max_dot_columns>{});
 
+  const int64_t blocks = divide_up(m * whole.segments * whole.length * int64_t{sizeof(T)}, a_block_bytes);
+  const int64_t height = blocks == 1 ? m : divide_up(m, blocks * max_dot_rows) * max_dot_rows;
   DotTile<T> tile = whole;
-  for (int64_t column = 0, columns = 0; column < n; column += columns) {
-    columns = divide_up(n - column, divide_up(n - column, max_dot_columns));
-    for (int64_t j = 0; j < columns; ++j) tile.b[j] = b_row(column + j);
-    for (int64_t row = 0, rows = 0; row < m; row += rows) {
-      rows = m - row == max_dot_rows + 1 ? max_dot_rows - 1 : least(max_dot_rows, m - row);
-      tile.a = whole.a + row * whole.a_row_stride;
-      tile.c = whole.c + row * whole.c_row_stride + column;
-      tile.addend = from(whole.addend, row * whole.addend_row_stride + column);
-      table.at[(rows - 1) * max_dot_columns + columns - 1](tile);
-    }
+  for (int64_t first = 0; first < m; first += height) {
+    const Cuts rows(least(height, m - first), max_dot_rows);
+    Cuts(n, max_dot_columns).for_each_run([&](int64_t first_column, int64_t count, int64_t columns) {
+      for (int64_t column = first_column; column < first_column + count * columns; column += columns) {
+        for (int64_t j = 0; j < columns; ++j) tile.b[j] = b_row(column + j);
+        rows.for_each_run([&](int64_t row, int64_t tiles, int64_t tile_rows) {
+          tile.tiles = tiles;
+          tile.a = whole.a + (first + row) * whole.a_row_stride;
+          tile.c = whole.c + (first + row) * whole.c_row_stride + column;
+          tile.addend = from(whole.addend, (first + row) * whole.addend_row_stride + column);
+          table.at[(tile_rows - 1) * max_dot_columns + columns - 1](tile);
+        });
+      }
+    });
   }
 }
 
@@ -168,8 +179,9 @@ template <class T>
 bool prefers_dot_tiles(const Product<T>& job) {
   if (job.a.column_stride != 1 || job.b.row_stride != 1 || job.b_rows != nullptr || job.row_bias != nullptr)
     return false;
-  const int64_t dot = job.m * job.n * (divide_up(job.k, lanes<T>) * 9 / 8 + 5);
-  const int64_t outer = (job.m + 10) * divide_up(job.n, lanes<T>) * job.k;
+  const int64_t transposition = job.n * job.k * int64_t{sizeof(T)} > 2 * a_block_bytes ? 32 : 12;  // Of a vector
+  const int64_t dot = job.m * job.n * (divide_up(job.k, lanes<T>) * (job.k % lanes<T> == 0 ? 16 : 18) / 16 + 5);
+  const int64_t outer = (job.m + transposition) * divide_up(job.n, lanes<T>) * job.k;
   return dot < outer;
 }
 

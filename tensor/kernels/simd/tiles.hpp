@@ -87,6 +87,7 @@ struct DotTile {
   int64_t c_row_stride;
   const T* addend;  ///< Added to the result, if not null.
   int64_t addend_row_stride;
+  int64_t tiles = 0;  ///< One below the other.
 };
 
 /// Writes the total of each vector's lanes, in order. Each round adds neighbouring lanes and packs two vectors in one.
@@ -107,35 +108,41 @@ REEL_INLINE void store_totals(Lane<V>* out, const V (&vectors)[Count]) {
 }
 
 template <int Rows, int Columns, class T>
-void dot_tile(const DotTile<T>& tile) {
-  Vec<T> sums[Rows * Columns] = {};
-  const int64_t length = tile.length;
-  for (int64_t segment = 0; segment < tile.segments; ++segment) {
-    const T* a = tile.a + segment * tile.a_segment_stride;
-    const int64_t b_start = segment * tile.b_segment_stride;
-    const auto step = [&](int64_t i, int64_t count) __attribute__((always_inline)) {
-      Vec<T> x[Rows];
-      REEL_UNROLL
-      for (int r = 0; r < Rows; ++r) x[r] = load(a + r * tile.a_row_stride + i, count);
-      REEL_UNROLL
-      for (int j = 0; j < Columns; ++j) {
-        Vec<T> y = load(tile.b[j] + b_start + i, count);
-        keep_in_register(y);
-        REEL_UNROLL
-        for (int r = 0; r < Rows; ++r) sums[r * Columns + j] = fma(x[r], y, sums[r * Columns + j]);
-      }
-    };
-    int64_t i = 0;
-    for (; i + lanes<T> <= length; i += lanes<T>) step(i, lanes<T>);
-    if (i < length) step(i, (length - i) & (lanes<T> - 1));
-  }
-  T totals[Rows * Columns + lanes<T>];
-  store_totals<lanes<T>>(totals, sums);
-  for (int r = 0; r < Rows; ++r) {
+void dot_tiles(const DotTile<T>& shared) {
+  const DotTile<T> tile = shared;
+  for (int64_t first = 0; first < tile.tiles * Rows; first += Rows) {
+    Vec<T> sums[Rows * Columns];
     REEL_UNROLL
-    for (int j = 0; j < Columns; ++j) {
-      const T addend = tile.addend != nullptr ? tile.addend[r * tile.addend_row_stride + j] : 0;
-      tile.c[r * tile.c_row_stride + j] = totals[r * Columns + j] + addend;
+    for (Vec<T>& sum : sums) sum = Vec<T>{};
+    for (int64_t segment = 0; segment < tile.segments; ++segment) {
+      const T* a = tile.a + first * tile.a_row_stride + segment * tile.a_segment_stride;
+      int64_t at = segment * tile.b_segment_stride;
+      const auto step = [&](int64_t count) __attribute__((always_inline)) {
+        Vec<T> x[Rows];
+        REEL_UNROLL
+        for (int r = 0; r < Rows; ++r) x[r] = load(a + r * tile.a_row_stride, count);
+        REEL_UNROLL
+        for (int j = 0; j < Columns; ++j) {
+          Vec<T> y = load(tile.b[j] + at, count);
+          keep_in_register(y);
+          REEL_UNROLL
+          for (int r = 0; r < Rows; ++r) sums[r * Columns + j] = fma(x[r], y, sums[r * Columns + j]);
+        }
+      };
+      const int64_t tail = tile.length & (lanes<T> - 1);
+      for (const int64_t end = at + tile.length - tail; at < end; at += lanes<T>, a += lanes<T>) step(lanes<T>);
+      if (tail > 0) step(tail);
+    }
+    T totals[Rows * Columns + lanes<T>];
+    store_totals<lanes<T>>(totals, sums);
+    REEL_UNROLL
+    for (int r = 0; r < Rows; ++r) {
+      REEL_UNROLL
+      for (int j = 0; j < Columns; j += lanes<T>) {
+        Vec<T> row = load(totals + r * Columns + j);
+        if (tile.addend != nullptr) row += load(tile.addend + (first + r) * tile.addend_row_stride + j, Columns - j);
+        store(tile.c + (first + r) * tile.c_row_stride + j, row, Columns - j);
+      }
     }
   }
 }

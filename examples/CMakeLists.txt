@@ -20,3 +20,7 @@ set_target_properties(reel_cli PROPERTIES OUTPUT_NAME reel UNITY_BUILD ON UNITY_
 target_compile_definitions(reel_cli PRIVATE CXXOPTS_NO_REGEX REEL_VERSION="${PROJECT_VERSION}")
 target_compile_options(reel_cli PRIVATE $<$<CONFIG:Release>:-Og>)
 target_link_libraries(reel_cli PRIVATE reel::reel cxxopts::cxxopts fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB)
+if(REEL_MPI)
+  target_compile_definitions(reel_cli PRIVATE REEL_MPI)
+  target_link_libraries(reel_cli PRIVATE reel::mpi)
+endif()

@@ -26,6 +26,6 @@ foreach(folder IN LISTS folders)
   include(${folder}/test.cmake OPTIONAL)
 endforeach()
 
-if(REEL_MPI)
+if(REEL_MPI AND TARGET reel_cli)
   add_subdirectory(mpi)
 endif()

@@ -82,7 +82,7 @@ std::string csv(const Table& table) {
 
 void ProgressLog::say(std::string_view lines) {
   erase_bar();
-  print(printable(lines), stream_);
+  if (stream_ != nullptr) print(printable(lines), stream_);
 }
 
 void ProgressLog::draw_bar(std::string_view before, double fraction, std::string_view after) {

@@ -30,10 +30,10 @@ std::string aligned(const Table& table);
 /// A line a row, with commas. A cell that a spreadsheet would take for a formula gets an apostrophe in front.
 std::string csv(const Table& table);
 
-/// All that a training run says while it works.
+/// All that a training run says while it works. With a null stream it says nothing.
 class ProgressLog {
  public:
-  explicit ProgressLog(std::FILE* stream) : stream_(stream), terminal_(is_terminal(stream)) {}
+  explicit ProgressLog(std::FILE* stream) : stream_(stream), terminal_(stream != nullptr && is_terminal(stream)) {}
   ProgressLog(const ProgressLog&) = delete;
   ProgressLog& operator=(const ProgressLog&) = delete;
   ~ProgressLog() { erase_bar(); }

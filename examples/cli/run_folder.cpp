@@ -48,7 +48,11 @@ int64_t next_run_number(const fs::path& runs) {
 
 }  // namespace
 
-RunFolder::RunFolder(const std::optional<std::string>& out, bool resume) {
+RunFolder::RunFolder(const std::optional<std::string>& out, bool resume, bool writer) : writer_(writer) {
+  if (!writer) {
+    if (resume) path_ = *out;
+    return;
+  }
   try {
     if (out) {
       path_ = *out;
@@ -115,18 +119,23 @@ void RunFolder::release() noexcept {
 std::string RunFolder::checkpoint_path() const { return path_ / checkpoint_name; }
 std::string RunFolder::model_path() const { return path_ / model_name; }
 std::string RunFolder::report_path() const { return path_ / report_name; }
-bool RunFolder::has_checkpoint() const { return is_there(checkpoint_path()); }
+bool RunFolder::has_checkpoint() const { return !path_.empty() && is_there(checkpoint_path()); }
 
 void RunFolder::write_checkpoint(const Model& model, const optim::Optimizer& optimizer,
                                  const Progress& progress) const {
-  save_checkpoint(model.layers, optimizer, progress, checkpoint_path());
+  if (writer_) save_checkpoint(model.layers, optimizer, progress, checkpoint_path());
 }
 
-void RunFolder::remove_checkpoint() const { fs::remove(checkpoint_path()); }
+void RunFolder::remove_checkpoint() const {
+  if (writer_) fs::remove(checkpoint_path());
+}
 
-void RunFolder::write_metrics(std::string_view lines) const { write_atomically(path_ / metrics_name, lines); }
+void RunFolder::write_metrics(std::string_view lines) const {
+  if (writer_) write_atomically(path_ / metrics_name, lines);
+}
 
 void RunFolder::append_metrics(std::string_view line) const {
+  if (!writer_) return;
   std::ofstream file(path_ / metrics_name, std::ios::app);
   if (!(file << line << std::flush)) refuse_writing(path_ / metrics_name);
 }

@@ -16,7 +16,8 @@ namespace reel::cli {
 class RunFolder {
  public:
   /// With no `out` it makes a new folder under runs/. It refuses one that holds a run, unless that is to be resumed.
-  RunFolder(const std::optional<std::string>& out, bool resume);
+  /// Unless it is the `writer`, as rank 0 is, it only reads the run to resume, and its writes do nothing.
+  RunFolder(const std::optional<std::string>& out, bool resume, bool writer);
   RunFolder(const RunFolder&) = delete;
   RunFolder& operator=(const RunFolder&) = delete;
   ~RunFolder() { release(); }
@@ -42,6 +43,7 @@ class RunFolder {
 
   std::filesystem::path path_;
   std::vector<std::filesystem::path> created_;
+  bool writer_;
   int lock_ = -1;
 };
 

@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include "data_options.hpp"
+#include "ranks.hpp"
 #include "reel/tensor/fail.hpp"
 #include "reel/tensor/raw.hpp"
 #include "report.hpp"
@@ -100,13 +101,15 @@ int train(const Arguments& typed) {
   static_cast<void>(Recipe(typed));  // A wrong value is refused before anything is touched.
   load_options(typed);
 
-  const RunFolder folder(typed.text("out"), resume);
+  const std::unique_ptr<World> world = join_world(typed.has("threads"));
+  const bool leads = world->rank() == 0;
+  const RunFolder folder(typed.text("out"), resume, leads);
   const EarlierRun earlier(folder);
   const Arguments arguments = complete(typed, earlier.options);
   Recipe recipe(arguments);
   if (folder.has_checkpoint()) check_same_recipe(recipe, earlier.options);
 
-  ProgressLog log(typed.has("json") ? stderr : stdout);
+  ProgressLog log(!leads ? nullptr : typed.has("json") ? stderr : stdout);
   const std::optional<std::string> path = arguments.text("data");
   const data::Splits splits = path ? data::load(*path, load_options(arguments)) : data::sample();
   const std::string fingerprint = fingerprint_of(splits.train);
@@ -115,8 +118,9 @@ int train(const Arguments& typed) {
          data_name(arguments), folder.path());
   }
   recipe.fit(splits.train);
-  Trainer trainer(recipe, splits, folder, log,
+  Trainer trainer(recipe, splits, folder, log, *world,
                   {{options_key, json_line(options_to_keep(arguments, recipe))}, {fingerprint_key, fingerprint}});
+  check_same_run(*world, fmt::format("{} {} {}", fingerprint, json_line(recipe.values()), trainer.progress().step));
 
   const int64_t parameters = trainer.model().parameter_count();
   const std::string setup =
@@ -124,9 +128,12 @@ int train(const Arguments& typed) {
       labelled("model", fmt::format("{}, {} parameters", recipe.architecture.name(), parameters)) +
       labelled("recipe", recipe.description());
   log.say(setup + labelled("folder", folder.path()));
+  if (world->size() > 1) log.say(labelled("ranks", fmt::format("{}, which share each batch", world->size())));
   if (resume) log.say(labelled("resume", fmt::format("from step {}", trainer.progress().step)));
 
-  if (const int signal = trainer.run()) {
+  const int signal = trainer.run();
+  if (!leads) return 0;
+  if (signal != 0) {
     log.erase_bar();
     print(fmt::format("reel: Stopped and saved at step {}. Continue with: reel train --resume --out {}\n",
                       trainer.progress().step, shell_word(folder.path())),

@@ -6,9 +6,9 @@
 #include <csignal>
 #include <utility>
 
-#include "reel/autograd/tape.hpp"
 #include "reel/framework/schedules.hpp"
 #include "reel/ops/reductions.hpp"
+#include "reel/tensor/create.hpp"
 #include "reel/tensor/fail.hpp"
 #include "reel/tensor/random.hpp"
 
@@ -22,11 +22,12 @@ std::atomic<int> stop_signal = 0;
 }  // namespace
 
 Trainer::Trainer(const Recipe& recipe, const data::Splits& splits, const RunFolder& folder, ProgressLog& log,
-                 Metadata notes)
+                 World& world, Metadata notes)
     : recipe_(recipe),
       splits_(splits),
       folder_(folder),
       log_(log),
+      world_(world),
       model_(recipe.new_model(splits.train.preprocessing)),
       optimizer_(recipe.make_optimizer(model_.layers.parameters())) {
   progress_.epoch_seed = default_generator().next();
@@ -53,6 +54,7 @@ void Trainer::restore() {
 }
 
 int Trainer::run() {
+  const DataParallel parallel{model_.layers, world_};
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int received) { stop_signal = received; });
   counted_until_ = std::chrono::steady_clock::now();
   checkpoint();  // A disk without room for it shows now, and --resume finds the options even after an early kill.
@@ -63,7 +65,7 @@ int Trainer::run() {
   }
   if (progress_.epoch == recipe_.epochs) test();
   while (progress_.epoch < recipe_.epochs) {
-    if (const int signal = train_epoch()) {
+    if (const int signal = train_epoch(parallel)) {
       checkpoint();
       return signal;
     }
@@ -73,16 +75,18 @@ int Trainer::run() {
 }
 
 /// Returns 0, or the signal that stopped it between two steps.
-int Trainer::train_epoch() {
+int Trainer::train_epoch(const DataParallel& parallel) {
   model_.layers.train();
   const data::Batches pass = data::batches(splits_.train, {.size = recipe_.batch_size,
                                                            .shuffle = true,
                                                            .shift = recipe_.shift,
                                                            .seed = progress_.epoch_seed,
-                                                           .start = progress_.batch});
+                                                           .start = progress_.batch,
+                                                           .rank = world_.rank(),
+                                                           .ranks = world_.size()});
   for (const data::Batch& batch : pass) {
-    if (const int signal = stop_signal) return signal;
-    step(batch, recipe_.epochs * pass.size());
+    if (world_.any(stop_signal != 0)) return stop_signal != 0 ? stop_signal.load() : SIGTERM;
+    step(parallel, batch, static_cast<double>(pass.rows(progress_.batch)), recipe_.epochs * pass.size());
     if (log_.wants_bar()) {
       log_.draw_bar(epoch_label(progress_.epoch + 1), static_cast<double>(progress_.batch) / pass.size(),
                     fmt::format("loss {:.4f}", totals_.loss / totals_.rows));
@@ -91,19 +95,22 @@ int Trainer::train_epoch() {
   return 0;
 }
 
-void Trainer::step(const data::Batch& batch, int64_t total_steps) {
-  Tape tape;
-  const Tensor outputs = model_.layers(batch.inputs);
-  const Tensor loss = model_.loss(outputs, batch.targets);
-  tape.backward(loss);
-  if (!std::isfinite(loss.item())) diverge("the loss", loss.item());
+/// `batch` is this rank's part of the `rows`.
+void Trainer::step(const DataParallel& parallel, const data::Batch& batch, double rows, int64_t total_steps) {
+  const int64_t own_rows = batch.inputs.size(0);
+  double correct = 0;
+  const double loss = parallel.backward(own_rows, [&] {
+    const Tensor outputs = model_.layers(batch.inputs);
+    if (model_.classifies()) correct = std::round(accuracy(outputs, batch.targets) * static_cast<double>(own_rows));
+    return model_.loss(outputs, batch.targets);
+  });
+  if (!std::isfinite(loss)) diverge("the loss", loss);
   optimizer_.set_lr(optim::cosine_lr(recipe_.lr, progress_.step, total_steps));
   optimizer_.step();
 
-  const auto rows = static_cast<double>(batch.inputs.size(0));
   totals_.rows += rows;
-  totals_.loss += loss.item() * rows;
-  if (model_.classifies()) totals_.correct += std::round(accuracy(outputs, batch.targets) * rows);
+  totals_.loss += loss * rows;
+  totals_.correct += world_.sum(scalar(correct, DType::f64)).item();
   ++progress_.step;
   ++progress_.batch;
 }

@@ -8,6 +8,7 @@
 #include "evaluation.hpp"
 #include "recipe.hpp"
 #include "reel/datasets/batches.hpp"
+#include "reel/framework/data_parallel.hpp"
 #include "run_folder.hpp"
 
 namespace reel::cli {
@@ -16,7 +17,8 @@ namespace reel::cli {
 class Trainer {
  public:
   /// A new model, or the one in the folder's checkpoint. `notes` go into every checkpoint.
-  Trainer(const Recipe& recipe, const data::Splits& splits, const RunFolder& folder, ProgressLog& log, Metadata notes);
+  Trainer(const Recipe& recipe, const data::Splits& splits, const RunFolder& folder, ProgressLog& log, World& world,
+          Metadata notes);
 
   /// Returns 0 when the last epoch is done, or the signal that stopped the run.
   int run();
@@ -38,8 +40,8 @@ class Trainer {
   };
 
   void restore();
-  int train_epoch();
-  void step(const data::Batch& batch, int64_t total_steps);
+  int train_epoch(const DataParallel& parallel);
+  void step(const DataParallel& parallel, const data::Batch& batch, double rows, int64_t total_steps);
   void finish_epoch();
   void test();
   void checkpoint();
@@ -51,6 +53,7 @@ class Trainer {
   const data::Splits& splits_;
   const RunFolder& folder_;
   ProgressLog& log_;
+  World& world_;
   Model model_;
   optim::Optimizer optimizer_;
   Progress progress_;

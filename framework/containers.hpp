@@ -1,5 +1,6 @@
 #pragma once
 // Modules that hold others, under the names "0", "1", ... Copies share the list, as they share the registry.
+// Like Module they have no move, which would leave them without one.
 
 #include <concepts>
 #include <cstddef>
@@ -21,6 +22,8 @@ concept Layer = std::is_invocable_r_v<Tensor, T&, Tensor>;
 class Sequential : public Module {
  public:
   Sequential() = default;
+  Sequential(const Sequential&) = default;
+  Sequential& operator=(const Sequential&) = default;
   /// `Sequential{other}` is a copy of another Sequential. To nest one alone, use append.
   template <Layer... Layers>
     requires(sizeof...(Layers) > 1 || !(std::same_as<Layers, Sequential> && ...))
@@ -64,6 +67,8 @@ template <std::derived_from<Module> Item>
 class ModuleList : public Module {
  public:
   ModuleList() = default;
+  ModuleList(const ModuleList&) = default;
+  ModuleList& operator=(const ModuleList&) = default;
   ModuleList(std::initializer_list<Item> items) {
     for (const Item& item : items) append(item);
   }

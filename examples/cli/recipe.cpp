@@ -74,7 +74,7 @@ std::string Recipe::description() const {
   std::string text = fmt::format("{} at {} on a cosine schedule, batches of {}, {} epoch{}, seed {}", optimizer, lr,
                                  batch_size, epochs, epochs == 1 ? "" : "s", seed);
   if (weight_decay > 0) text += fmt::format(", weight decay {}", weight_decay);
-  if (tunes_decay) text += " (the best on held-out training rows)";
+  if (tunes_decay) text += " (tuned)";
   if (architecture.dropout > 0) text += fmt::format(", dropout {}", architecture.dropout);
   if (augment) text += fmt::format(", shifts of up to {} px", shift);
   return text;

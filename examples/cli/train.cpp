@@ -129,7 +129,10 @@ int train(const Arguments& typed) {
       labelled("recipe", recipe.description());
   log.say(setup + labelled("folder", folder.path()));
   if (world->size() > 1) log.say(labelled("ranks", fmt::format("{}, which share each batch", world->size())));
-  if (resume) log.say(labelled("resume", fmt::format("from step {}", trainer.progress().step)));
+  if (resume) {
+    log.say(labelled("resume", folder.has_checkpoint() ? fmt::format("from step {}", trainer.progress().step)
+                                                       : "there is no checkpoint yet, so this is a new run"));
+  }
 
   const int signal = trainer.run();
   if (!leads) return 0;

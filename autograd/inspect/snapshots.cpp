@@ -8,6 +8,16 @@
 #include "reel/tensor/raw.hpp"
 
 namespace reel::inspect {
+namespace {
+
+/// Of a large stack of pictures, only as many as can be made out side by side.
+std::size_t elements_to_draw(const Shape& shape) {
+  constexpr int64_t always = 8192;
+  constexpr int64_t planes = 32;
+  return std::max(always, planes * shape.slice(std::max(0, shape.rank() - 2), shape.rank()).numel());
+}
+
+}  // namespace
 
 std::string Snapshots::add(const Tensor& tensor) {
   if (!tensor.defined()) return "null";
@@ -19,7 +29,8 @@ std::string Snapshots::add(const Tensor& tensor) {
   const auto [position, is_new] =
       positions_.try_emplace(fmt::format("{} {}", fields, std::hash<std::string_view>{}(bytes)), snapshots_.size());
   if (is_new) {
-    snapshots_.push_back({std::move(fields), std::string(bytes.substr(0, allowance_))});
+    const std::size_t kept = std::min(allowance_, elements_to_draw(dense.shape()) * size_of(dense.dtype()));
+    snapshots_.push_back({std::move(fields), std::string(bytes.substr(0, kept))});
     total_ += snapshots_.back().bytes.size();
   }
   while (total_ > budget && allowance_ > sizeof(double)) {

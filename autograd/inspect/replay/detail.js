@@ -64,7 +64,7 @@ function reductionViews(whole, summed, reduced) {
   const after = tensorView("summed", reduced, choose);
   for (const { element } of [before, after]) element.classList.add("choosable");
   choose(Math.floor(elementsOf(reduced).length / 2));
-  const arrow = sign(`sum_to_size →\n${summed.length === 1 ? "axis" : "axes"} ${summed.join(", ")}`);
+  const arrow = sign(`sum_to_size\n→\n${summed.length === 1 ? "axis" : "axes"} ${summed.join(", ")}`);
   return { views: [before.element, arrow, after.element], caption };
 }
 
@@ -75,13 +75,14 @@ function contributionDetail(record, { input, fromRule, summed, reduced, before, 
       : { views: [figure("from the rule", tensorAt(fromRule))] };
   const slot =
     before === null
-      ? [sign("moved in:\nit was unset"), figure("slot", tensorAt(after))]
-      : [sign("added to"), figure("slot before", tensorAt(before)), sign("="), figure("slot after", tensorAt(after))];
+      ? figure("slot, was unset", tensorAt(after))
+      : [figure("slot before", tensorAt(before)), sign("→"), figure("slot after", tensorAt(after))];
+  const arrow = sign(before === null ? "moved in\n→" : "added\n→");
   return html(
     "div",
     { class: "contribution" },
     html("h3", {}, "Contribution to ", code(record.inputs[input].name)),
-    html("div", { class: "row" }, views, sign("→"), html("div", { class: "row slot" }, slot)),
+    html("div", { class: "row" }, views, arrow, html("div", { class: "row slot" }, slot)),
     caption,
   );
 }

@@ -10,6 +10,7 @@ const REACH = { withinStretch: 14, otherwise: 3 };
 
 // A record stands at most this far above the lowest before it, so that stepping does not jump about.
 const LOOK_BACK = 3;
+const SMOOTHING = 8; // Rows above and below
 
 const sourcesOf = (record) => [...new Set(record.inputs.map((input) => input?.node).filter((n) => n?.kind === "record"))];
 
@@ -64,6 +65,16 @@ function settle(row, side) {
   for (const { items, shift } of blocks) for (const item of items) item.x = item.packed + shift;
 }
 
+/** A pattern that repeats can lean a little each time. This stands a long graph upright, by a moving average. */
+function straighten(rows) {
+  const centres = rows.map((_, i) => {
+    const reach = Math.min(SMOOTHING, i + 1, rows.length - i);
+    const items = rows.slice(Math.max(0, i - reach), i + reach + 1).flat();
+    return items.reduce((sum, item) => sum + item.x, 0) / items.length;
+  });
+  rows.forEach((row, i) => row.forEach((item) => (item.x -= centres[i])));
+}
+
 /**
  * Returns the boxes {node, x, y, width, repeatFor}, the edges {record, input, path: items from source to record}, the
  * size of the picture, and the height of each row.
@@ -105,6 +116,7 @@ function layOut(widthOf) {
   for (const side of ["below", "above", "below", "above", "below"]) {
     for (const row of side === "below" ? rows.toReversed() : rows) settle(row, side);
   }
+  if (rows.length > 3 * SMOOTHING) straighten(rows);
 
   const items = rows.flat();
   const left = -largest(items.map((item) => item.width / 2 - item.x));

@@ -32,7 +32,8 @@ function drawMemory() {
 function visit(node) {
   const forward = (node.firstUse ?? node).frame;
   const { sweep, phase } = frames[current];
-  const backward = (node.gradients.findLast((event) => event.sweep === sweep) ?? node.gradients[0])?.frame ?? forward;
+  const chosen = node.gradients.some((event) => event.sweep === sweep) ? sweep : node.gradients[0]?.sweep;
+  const backward = node.gradients.findLast((event) => event.sweep === chosen)?.frame ?? forward;
   const [near, far] = phase === "backward" || phase === "end" ? [backward, forward] : [forward, backward];
   go(near === current ? far : near);
 }

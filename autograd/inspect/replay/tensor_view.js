@@ -1,7 +1,7 @@
 // Shows one tensor: as numbers when it is small, and otherwise as a heat map.
 
 const MOST_NUMBERS = { rows: 6, columns: 5 };
-const HEAT_MAP_REMS = { width: 15, height: 6.2, cell: 1.1, thinnest: 0.9 };
+const HEAT_MAP_REMS = { width: 13, height: 5.4, cell: 1.1, thinnest: 0.9 };
 
 /** Blue below zero and red above it. The square root keeps small values visible beside a large one. */
 function colourOf(tensor, value, strength) {
@@ -56,7 +56,7 @@ function tilingOf(shape, count) {
   let rows = Math.min(shape.at(-2) ?? 1, Math.ceil(count / columns));
   if (Math.max(rows, columns) > 4096) [rows, columns] = Array(2).fill(Math.ceil(Math.sqrt(count)));
   const planes = Math.ceil(count / (rows * columns));
-  const across = Math.min(planes, Math.ceil(Math.sqrt((2.4 * planes * (rows + 1)) / (columns + 1))));
+  const across = Math.min(planes, Math.ceil(Math.sqrt((2 * planes * (rows + 1)) / (columns + 1))));
   return {
     width: across * (columns + 1) - 1,
     height: Math.ceil(planes / across) * (rows + 1) - 1,
@@ -81,7 +81,7 @@ function heatMapView(tensor, point) {
   // The cells of a matrix may be oblong, but pictures keep their proportions.
   let cells = [Math.min(cell, width / tiling.width), Math.min(cell, height / tiling.height)];
   if (tensor.shape.length > 2) cells = Array(2).fill(1.5 * Math.min(...cells));
-  const size = [tiling.width, tiling.height].map((count, i) => rem * Math.max(thinnest, count * cells[i]));
+  const size = [tiling.width, tiling.height].map((count, i) => Math.round(rem * Math.max(thinnest, count * cells[i])));
   const [across, down] = size.map((length) => Math.round(length * devicePixelRatio));
   const canvas = html("canvas", { width: across, height: down, style: `width: ${size[0]}px; height: ${size[1]}px` });
   const positionAt = (x, y) => tiling.positionAt(Math.floor(x * tiling.width), Math.floor(y * tiling.height));

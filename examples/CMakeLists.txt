@@ -1,4 +1,4 @@
-# Each source file here and in lessons/ is one program of the same name.
+# Each source file here is one program of the same name, and lessons/2_slots.cpp is lesson_2.
 file(GLOB programs CONFIGURE_DEPENDS *.cpp lessons/*.cpp)
 if(NOT REEL_DATASETS)
   message(STATUS "reel: the examples and the command need REEL_DATASETS, and are left out")
@@ -6,6 +6,7 @@ if(NOT REEL_DATASETS)
 endif()
 foreach(source IN LISTS programs)
   get_filename_component(name ${source} NAME_WE)
+  string(REGEX REPLACE "^([0-9]+)_.*" "lesson_\\1" name ${name})
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE reel::reel)
 endforeach()

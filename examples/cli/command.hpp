@@ -64,5 +64,6 @@ Command train_command();
 Command eval_command();
 Command predict_command();
 Command inspect_command();
+Command trace_command();
 
 }  // namespace reel::cli

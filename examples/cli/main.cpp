@@ -13,7 +13,9 @@
 namespace reel::cli {
 namespace {
 
-std::vector<Command> commands() { return {train_command(), eval_command(), predict_command(), inspect_command()}; }
+std::vector<Command> commands() {
+  return {train_command(), eval_command(), predict_command(), inspect_command(), trace_command()};
+}
 
 std::string overview() {
   Table table;

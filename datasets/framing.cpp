@@ -82,13 +82,17 @@ bool has_ground(const Picture& gray, int level) {
          std::ssize(border);
 }
 
-/// The figure from 0 to 255 on black, whether it was lighter or darker than its ground. Faint noise is dropped.
+/// The figure from 0 to 255 on black, whether it was lighter or darker than its ground. What is faint is dropped,
+/// and the more so the more the ground varies, as a photographed page does.
 Picture ink_of(Picture gray, int ground) {
   const auto [darkest, lightest] = std::ranges::minmax(gray.pixels);
   const double contrast = lightest - ground >= ground - darkest ? lightest - ground : darkest - ground;
+  std::vector<int> unevenness = border_of(gray);
+  for (int& value : unevenness) value = std::abs(value - ground);
+  const double faint = std::min(0.15 + 2 * median(unevenness) / std::max(1.0, std::abs(contrast)), 0.6);
   for (std::uint8_t& value : gray.pixels) {
     const double strength = contrast == 0 ? 0 : (value - ground) / contrast;
-    value = strength < 0.15 ? 0 : std::lround(255 * strength);
+    value = strength < faint ? 0 : std::lround(255 * strength);
   }
   return gray;
 }

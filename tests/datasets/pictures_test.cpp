@@ -143,6 +143,8 @@ TEST_F(Pictures, DrawnLargeDarkOrOffCentreAreBroughtToTheTrainedForm) {
                                  {400, 300, 290, 10, 20, 190, 110}}) {
     EXPECT_TRUE(close(prepared(jpeg_file(draw(drawing))), want, 0, 32)) << drawing.height;
   }
+  const Tensor page = draw({200, 150, 90, 10, 20, 220, 0}).to(DType::f32) * reshape(linspace(1, 0.65, 200), {200, 1});
+  EXPECT_TRUE(close(prepared(jpeg_file(page.to(DType::u8))), want, 0, 32));
   EXPECT_TRUE(same_bits(prepared(data::encode_png(ones({50, 50}))), zeros_like(want)));
 }
 

@@ -58,9 +58,8 @@ Records::Records(Input& input) : input_(&input) {
                   });
   }
   const auto ends_line = [](char c) { return c == '\n' || c == '\r'; };
-  do {
-    refill();
-  } while (!at_end_ && end_ < limits::row_bytes && std::ranges::count_if(buffer_, ends_line) < 8);
+  const auto head_is_short = [&] { return end_ < chunk_bytes || std::ranges::count_if(buffer_, ends_line) < 8; };
+  while (!at_end_ && end_ < limits::row_bytes && head_is_short()) refill();
   if (end_ >= limits::row_bytes && std::ranges::none_of(buffer_, ends_line)) refuse_long_row(file(), 1);
   if (buffer_.starts_with("\xEF\xBB\xBF")) position_ = 3;
 }
@@ -76,7 +75,7 @@ Records Records::preview(char delimiter) const {
 void Records::refill() {
   const std::size_t kept = end_ - position_;
   if (kept >= limits::row_bytes) refuse_long_row(file(), line_);
-  const std::size_t wanted = std::max(chunk_bytes, kept);
+  const std::size_t wanted = std::max(kept, std::min<std::size_t>(chunk_bytes, input_->size() + 1024));
   std::memmove(buffer_.data(), buffer_.data() + position_, kept);
   buffer_.resize(kept + wanted + padding_bytes);
   end_ = kept + input_->read_some(buffer_.data() + kept, wanted);

@@ -23,6 +23,8 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 add_compile_options(-Wall -Wextra -Wpedantic $<$<BOOL:${REEL_WERROR}>:-Werror>)
+# Whether a loop gets vectorised is the compiler's choice, and under a sanitizer it never does.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 # A parent project with no build type still gets a fast library.
 add_compile_options($<$<CONFIG:>:-O2>)
 # The contracts hold bit for bit, so a * b + c is fused only where a kernel asks for it.

@@ -11,7 +11,7 @@ namespace {
 /// Every value has up to three axes, each of length 1 or 3, so that any two broadcast. No step makes values much
 /// larger, which keeps the finite differences accurate.
 Tensor random_step(Sampler& sample, const Tensor& a, const Tensor& b) {
-  const Tensor matrix = expand(a, broadcast_shapes("test", a.shape(), {3, 3}));
+  Tensor matrix = expand(a, broadcast_shapes("test", a.shape(), {3, 3}));
   const int64_t axis = sample.between(-2, -1);
   switch (sample.between(0, 19)) {
     case 0: return a + b;

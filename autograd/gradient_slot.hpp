@@ -10,6 +10,9 @@ namespace reel {
 class GradientSlot {
  public:
   explicit GradientSlot(const Shape& shape, DType dtype = DType::f32) : shape_(shape), dtype_(dtype) {}
+  explicit GradientSlot(std::initializer_list<int64_t> sizes, DType dtype = DType::f32) : dtype_(dtype) {
+    for (const int64_t size : sizes) shape_.push_back(size);
+  }
 
   const Shape& shape() const { return shape_; }
   DType dtype() const { return dtype_; }

@@ -60,27 +60,26 @@ auto call_with_saved(const Function& function, First&& first, const Record& reco
 /// `rule(g, saved...)`, which returns that input's contribution and runs only if something needs it.
 /// With no rule the op has no derivative, and a sweep that reaches it throws.
 template <std::size_t Count, class... Rules>
-[[nodiscard]] Tensor record(const Op& op, const Tensor& output, Inputs inputs, const std::array<Keep, Count>& saved,
+[[nodiscard]] Tensor record(const Op& op, Tensor output, Inputs inputs, const std::array<Keep, Count>& saved,
                             Rules... rules) {
-  Tensor result = output;
   Tape* tape = RecordingScope::current();
-  Record* added = tape == nullptr ? nullptr : tape->append(op, {&result, 1}, inputs, saved);
+  Record* added = tape == nullptr ? nullptr : tape->append(op, {&output, 1}, inputs, saved);
   if constexpr (sizeof...(Rules) > 0) {
-    if (added == nullptr) return result;
+    if (added == nullptr) return output;
     added->rule.emplace([... rules = std::move(rules)](const Record& self, Backward& backward) {
       Tensors contributions;
       const auto apply = [&](const auto& rule) {
         const std::size_t input = contributions.size();
-        if (input >= self.inputs.size() || !backward.needs(input)) return contributions.push_back({});
-        // The last rule is handed the gradient itself, and may reuse its buffer.
-        Tensor g = input + 1 == sizeof...(Rules) ? std::move(backward.gradients[0]) : backward.gradients[0];
+        if (!backward.needs(input)) return contributions.push_back({});
+        // The last rule to run is handed the gradient itself, and may reuse its buffer.
+        Tensor g = backward.needs_any_after(input) ? backward.gradients[0] : std::move(backward.gradients[0]);
         contributions.push_back(detail::call_with_saved<Count>(rule, std::move(g), self));
       };
       (apply(rules), ...);
       return contributions;
     });
   }
-  return result;
+  return output;
 }
 
 /// Records an op with any number of outputs and one rule for all its inputs, for when their contributions share work.

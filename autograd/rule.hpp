@@ -47,7 +47,10 @@ struct Backward {
   /// One for each input: where the contribution goes, or null if nothing needs it.
   SmallVector<GradientSlot*, 4> slots;
 
-  bool needs(std::size_t input) const { return slots[input] != nullptr; }
+  bool needs(std::size_t input) const { return input < slots.size() && slots[input] != nullptr; }
+  bool needs_any_after(std::size_t input) const {
+    return input + 1 < slots.size() && (needs(input + 1) || needs_any_after(input + 1));
+  }
 };
 
 /// Holds a rule's lambda inside the record, where std::function would go to the system allocator.

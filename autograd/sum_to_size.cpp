@@ -22,13 +22,14 @@ Tensor reduce_to(const Tensor& contribution, const Shape& target, ReduceToOption
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (axis < lead || target[axis - lead] == 1) fibers.reduced |= 1U << axis;
   }
-  const Tensor& terms = contribution.dtype() < DType::i64 ? contribution.to(DType::i64) : contribution;
-  return record({"reduce_to", "expand(g)"}, kernels::fold(kernels::Reduce::sum, terms, fibers, target, options.run),
-                {contribution}, saved(), [shape](const Tensor& g) { return expand(g, shape); });
+  return record({"reduce_to", "expand(g)"},
+                kernels::fold(kernels::Reduce::sum, contribution, fibers, target, options.run), {contribution}, saved(),
+                [shape](const Tensor& g) { return expand(g, shape); });
 }
 
-Tensor sum_to_size(const Tensor& contribution, const Shape& target) {
-  return contribution.shape() == target ? contribution : reduce_to(contribution, target);
+Tensor sum_to_size(Tensor contribution, const Shape& target) {
+  if (contribution.shape() == target) return contribution;
+  return reduce_to(contribution, target);
 }
 
 Tensor expand(const Tensor& input, const Shape& size) {

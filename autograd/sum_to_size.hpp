@@ -15,7 +15,7 @@ struct ReduceToOptions {
 Tensor reduce_to(const Tensor& contribution, const Shape& target, ReduceToOptions options = {});
 
 /// The contribution itself, bit for bit, if it has the target's shape, and otherwise reduce_to.
-Tensor sum_to_size(const Tensor& contribution, const Shape& target);
+Tensor sum_to_size(Tensor contribution, const Shape& target);
 
 /// A view that repeats axes of length 1, and new leading ones, to `size`. -1 keeps an axis as it is.
 Tensor expand(const Tensor& input, const Shape& size);

@@ -11,40 +11,44 @@
 namespace reel {
 namespace {
 
-Tensor seed_for(std::string_view caller, const Tensor& output, const SweepOptions& options) {
+Tensor seed_for(Literal caller, const Tensor& output, const SweepOptions& options) {
   const Tensor& seed = options.seed;
   if (!seed.defined()) {
     if (output.numel() == 1) return ones_like(output);
     fail(ErrorCode::ShapeMismatch, "{}: the output is {}, not one number. Reduce it with sum or mean, or give a seed.",
-         caller, output.shape());
+         caller.text, output.shape());
   }
   if (seed.shape() != output.shape()) {
-    fail(ErrorCode::ShapeMismatch, "{}: the seed is {} but the output is {}.", caller, seed.shape(), output.shape());
+    fail(ErrorCode::ShapeMismatch, "{}: the seed is {} but the output is {}.", caller.text, seed.shape(),
+         output.shape());
   }
   if (seed.dtype() != output.dtype()) {
-    fail(ErrorCode::DTypeMismatch, "{}: the seed is {} but the output is {}. Convert it with to.", caller, seed.dtype(),
-         output.dtype());
+    fail(ErrorCode::DTypeMismatch, "{}: the seed is {} but the output is {}. Convert it with to.", caller.text,
+         seed.dtype(), output.dtype());
   }
   return options.create_graph ? seed : seed.detach();
 }
 
-[[noreturn]] void refuse_unrecorded(std::string_view caller) {
+[[noreturn]] void refuse_unrecorded(Literal caller) {
   fail(ErrorCode::NotOnTape,
        "{}: the output is not on this tape. Compute it after the Tape is made and outside NoGrad, from a parameter.",
-       caller);
+       caller.text);
 }
 
 }  // namespace
 
 Sweep::Sweep(Tape& tape, const Tensor& loss, const SweepOptions& options)
-    : tape_(tape), caller_("backward"), fills_parameters_(true), marks_(tape.values_.size(), {.needed = true}) {
+    : tape_(tape),
+      caller_(Literal("backward")),
+      fills_parameters_(true),
+      marks_(tape.values_.size(), {.needed = true}) {
   const Edge root = tape.edge_to(loss, caller_);
   if (root.kind == Edge::Kind::constant) refuse_unrecorded(caller_);
   begin(loss, root, options);
 }
 
 Sweep::Sweep(Tape& tape, const Tensor& output, const Tensors& wanted, const SweepOptions& options)
-    : tape_(tape), caller_("grad"), fills_parameters_(false), marks_(tape.values_.size()) {
+    : tape_(tape), caller_(Literal("grad")), fills_parameters_(false), marks_(tape.values_.size()) {
   const Edge root = tape.edge_to(output, caller_);
   if (root.kind == Edge::Kind::constant) refuse_unrecorded(caller_);
   for (const Tensor& tensor : wanted) want(tensor);
@@ -76,7 +80,7 @@ void Sweep::begin(const Tensor& output, const Edge& root, const SweepOptions& op
   create_graph_ = options.create_graph;
   retain_ = options.retain || options.create_graph;
   if (tape_.state_ != Tape::State::ready) {
-    fail(ErrorCode::TapeSpent, "{}: {}", caller_,
+    fail(ErrorCode::TapeSpent, "{}: {}", caller_.text,
          tape_.state_ == Tape::State::sweeping ? "another sweep of this tape is under way. Finish it first."
                                                : "a rule threw in an earlier sweep of this tape. Start a new Tape.");
   }
@@ -106,14 +110,14 @@ void Sweep::plan_route(std::size_t root) {
 }
 
 void Sweep::check_runnable(const Record& record) const {
-  const std::string_view op = record.op.name;
+  const char* op = record.op.name.text;
   if (record.released) {
     fail(ErrorCode::TapeSpent,
-         "{}: an earlier sweep has released the record of {}. Give that sweep {{.retain = true}}.", caller_, op);
+         "{}: an earlier sweep has released the record of {}. Give that sweep {{.retain = true}}.", caller_.text, op);
   }
   if (!record.rule) {
     fail(ErrorCode::NoDerivative,
-         "{}: {} has no derivative. If no gradient should flow through it, detach() its inputs.", caller_, op);
+         "{}: {} has no derivative. If no gradient should flow through it, detach() its inputs.", caller_.text, op);
   }
   for (const Saved& saved : record.saved) {
     if (!saved.tensor.defined() || raw::version(saved.tensor) == saved.version) continue;
@@ -122,7 +126,7 @@ void Sweep::check_runnable(const Record& record) const {
          "{}: {} saved {}{} {}, which has been written since, by an optimizer step, load or assign. Run the sweep "
          "before "
          "the write, or the forward pass again.",
-         caller_, op, saved.name.text, name.empty() ? "" : " (" + name + ")", saved.tensor.shape());
+         caller_.text, op, saved.name.text, name.empty() ? "" : " (" + name + ")", saved.tensor.shape());
   }
 }
 
@@ -137,7 +141,7 @@ GradientSlot* Sweep::slot_for(const Edge& edge) {
 
 void Sweep::step() {
   if (done() || tape_.state_ == Tape::State::spent) {
-    fail(ErrorCode::TapeSpent, "{}: the sweep has ended, and has no step left.", caller_);
+    fail(ErrorCode::TapeSpent, "{}: the sweep has ended, and has no step left.", caller_.text);
   }
   const std::size_t index = next();
   Record& record = tape_.records_[index];
@@ -160,7 +164,7 @@ void Sweep::step() {
     if (!backward.needs(input)) continue;
     if (input >= contributions.size() || !contributions[input].defined()) {
       fail(ErrorCode::NoDerivative,
-           "{}: {} has no derivative for its input {}. Give it a rule, or detach() that input.", caller_,
+           "{}: {} has no derivative for its input {}. Give it a rule, or detach() that input.", caller_.text,
            record.op.name.text, input);
     }
     deliver(index, input, std::move(contributions[input]), *backward.slots[input]);
@@ -182,12 +186,13 @@ void Sweep::deliver(std::size_t index, std::size_t input, Tensor contribution, G
       record.op.broadcasts ? broadcasts_to(slot.shape(), contribution.shape()) : contribution.shape() == slot.shape();
   if (!fits || contribution.dtype() != slot.dtype()) {
     fail(fits ? ErrorCode::DTypeMismatch : ErrorCode::ShapeMismatch,
-         "{}: the rule of {} returned {} {} for its input {}, which is {} {}.", caller_, record.op.name.text,
+         "{}: the rule of {} returned {} {} for its input {}, which is {} {}.", caller_.text, record.op.name.text,
          contribution.dtype(), contribution.shape(), input, slot.dtype(), slot.shape());
   }
-  Tensor reduced = sum_to_size(contribution, slot.shape());
-  for (Observer* observer : tape_.observers_) observer->contributing(index, input, contribution, reduced, slot);
-  slot.accumulate(std::move(reduced));
+  const Tensor from_rule = tape_.observers_.empty() ? Tensor{} : contribution;
+  contribution = sum_to_size(std::move(contribution), slot.shape());
+  for (Observer* observer : tape_.observers_) observer->contributing(index, input, from_rule, contribution, slot);
+  slot.accumulate(std::move(contribution));
   for (Observer* observer : tape_.observers_) observer->accumulated(index, input, slot);
 
   const auto& identity = record.inputs[input].identity;

@@ -50,7 +50,7 @@ class Sweep {
   void deliver(std::size_t index, std::size_t input, Tensor contribution, GradientSlot& slot);
 
   Tape& tape_;
-  std::string_view caller_;
+  Literal caller_;
   bool fills_parameters_;
   bool retain_ = false;
   bool create_graph_ = false;

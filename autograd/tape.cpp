@@ -6,7 +6,6 @@
 #include "reel/autograd/observer.hpp"
 #include "reel/autograd/sweep.hpp"
 #include "reel/tensor/fail.hpp"
-#include "reel/tensor/raw.hpp"
 
 namespace reel {
 namespace {
@@ -23,11 +22,22 @@ LiveTapes& live() {
   return instance;
 }
 
-/// An output gets its place on the tape written into it, so it must be a tensor of its own. `record` holds it twice.
-bool is_fresh(const Tensor& output, std::span<const Input> inputs) {
+/// An output gets its place on the tape written into it. If it is an input, or is in use elsewhere, a new view of its
+/// elements takes its place, among the saved tensors too.
+void make_own(Tensor& output, Record& record, std::span<const Input> inputs) {
   const detail::Body& body = output.body();
-  return body.autograd.tape == 0 && body.autograd.identity == nullptr && body.holders.count() <= 2 &&
-         std::none_of(inputs.begin(), inputs.end(), [&](Input input) { return input.tensor->is(output); });
+  const bool is_input = std::ranges::any_of(inputs, [&](Input input) { return input.tensor->is(output); });
+  const auto is_output = [&](const Saved& saved) { return saved.tensor.is(output); };
+  const auto expected_holders = 2 + std::ranges::count_if(record.saved, is_output);  // The op and `record` hold it too.
+  if (!is_input && body.autograd.tape == 0 && body.autograd.identity == nullptr &&
+      body.holders.count() <= expected_holders)
+    return;
+
+  Tensor view = output.detach();
+  for (Saved& saved : record.saved) {
+    if (!is_input && is_output(saved)) saved.tensor = view;
+  }
+  output = std::move(view);
 }
 
 }  // namespace
@@ -55,58 +65,56 @@ Tape* Tape::holding(const Tensor& tensor) {
   return nullptr;
 }
 
-Edge Tape::edge_to(const Tensor& tensor, std::string_view op) const {
-  if (!tensor.defined()) return {};
+Edge::Kind Tape::kind_of(const Tensor& tensor, Literal op) const {
+  if (!tensor.defined()) return Edge::Kind::constant;
   const AutogradHandle& handle = tensor.body().autograd;
-  if (handle.tape == serial_) return {Edge::Kind::value, handle.value, nullptr};
-  if (holding(tensor) != nullptr) {
+  if (handle.tape == serial_) return Edge::Kind::value;
+  if (handle.tape != 0 && holding(tensor) != nullptr) {
     fail(ErrorCode::ForeignTape,
          "{}: a tensor {} is an intermediate of another live tape, so its gradient would be cut. Use one tape, or "
          "detach() it.",
-         op, tensor.shape());
+         op.text, tensor.shape());
   }
-  const bool trainable = handle.identity != nullptr && handle.identity->trainable();
-  return {trainable ? Edge::Kind::parameter : Edge::Kind::constant, 0, handle.identity};
+  return handle.identity != nullptr && handle.identity->trainable() ? Edge::Kind::parameter : Edge::Kind::constant;
+}
+
+Edge Tape::edge_to(const Tensor& tensor, Literal op) const {
+  if (!tensor.defined()) return {};
+  return {kind_of(tensor, op), tensor.body().autograd.value, tensor.body().autograd.identity};
 }
 
 Record* Tape::append(const Op& op, std::span<Tensor> outputs, std::span<const Input> inputs,
                      std::span<const Keep> saved) {
-  SmallVector<Edge, 3> edges;
   bool depends_on_parameter = false;
-  for (const Input input : inputs) {
-    depends_on_parameter |= edges.emplace_back(edge_to(*input.tensor, op.name)).kind != Edge::Kind::constant;
-  }
+  for (const Input input : inputs) depends_on_parameter |= kind_of(*input.tensor, op.name) != Edge::Kind::constant;
   if (!depends_on_parameter) {
     for (Observer* observer : observers_) observer->skipped(op, inputs, outputs);
     return nullptr;
   }
 
-  Record& record = records_.emplace_back(op, std::move(edges), values_.size(), outputs.size());
-  SmallVector<const Tensor*, 5> kept;
-  for (const Keep& keep : saved) kept.push_back(keep.tensor);
+  Record& record = records_.emplace_back(op, values_.size(), outputs.size());
+  for (const Input input : inputs) record.inputs.push_back(edge_to(*input.tensor, op.name));
+  for (const Keep& keep : saved) record.saved.emplace_back(keep.name, *keep.tensor);
   for (Tensor& output : outputs) {
-    if (!is_fresh(output, inputs)) {
-      for (const Tensor*& tensor : kept) {
-        const auto is_input = [&](Input input) { return input.tensor->is(*tensor); };
-        if (tensor->is(output) && std::none_of(inputs.begin(), inputs.end(), is_input)) tensor = &output;
-      }
-      output = output.detach();
-    }
-    if (is_floating(output.dtype())) output.body().autograd = {serial_, values_.size(), nullptr};
-    values_.emplace_back(output, records_.size() - 1);
-  }
-  for (std::size_t i = 0; i < saved.size(); ++i) {
-    record.saved.push_back({saved[i].name, *kept[i], kept[i]->defined() ? raw::version(*kept[i]) : 0});
+    make_own(output, record, inputs);
+    add_value(output);
   }
   for (Observer* observer : observers_) observer->recorded(records_.size() - 1, inputs, outputs);
   return &record;
 }
 
+void Tape::add_value(Tensor& output) {
+  if (is_floating(output.dtype())) {
+    output.body().autograd.tape = serial_;
+    output.body().autograd.value = values_.size();
+  }
+  values_.emplace_back(output, records_.size() - 1);
+}
+
 Tensor Tape::adopt_constant(const Tensor& constant) {
   Tensor value = constant.detach();
-  records_.emplace_back(Op{"constant"}, SmallVector<Edge, 3>{}, values_.size(), 1);
-  value.body().autograd = {serial_, values_.size(), nullptr};
-  values_.emplace_back(value, records_.size() - 1);
+  records_.emplace_back(Op{"constant"}, values_.size(), 1);
+  add_value(value);
   for (Observer* observer : observers_) observer->recorded(records_.size() - 1, {}, {&value, 1});
   return value;
 }

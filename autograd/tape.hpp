@@ -20,11 +20,14 @@ struct Edge {
   enum class Kind : std::uint8_t { constant, parameter, value };
   Kind kind = Kind::constant;
   std::size_t value = 0;               ///< For a value: its position in Tape::values().
-  std::shared_ptr<Identity> identity;  ///< For a parameter, or for a constant with a name.
+  std::shared_ptr<Identity> identity;  ///< For a parameter, or for a tensor with a name.
 };
 
 /// A tensor that a rule will read.
 struct Saved {
+  Saved(Literal called, const Tensor& kept)
+      : name(called), tensor(kept), version(kept.defined() ? kept.body().storage->version : 0) {}
+
   Literal name;
   Tensor tensor;
   std::uint64_t version;  ///< Its count of writes when it was saved.
@@ -32,8 +35,7 @@ struct Saved {
 
 /// One op that ran: what it read, what it made, and how to send a gradient back through it.
 struct Record {
-  Record(const Op& what, SmallVector<Edge, 3>&& edges, std::size_t first, std::size_t count)
-      : op(what), inputs(std::move(edges)), first_output(first), outputs(count) {}
+  Record(const Op& what, std::size_t first, std::size_t count) : op(what), first_output(first), outputs(count) {}
 
   Op op;
   SmallVector<Edge, 3> inputs;
@@ -84,7 +86,7 @@ class Tape {
   std::size_t size() const { return records_.size(); }
 
   /// How this tape sees a tensor. Throws for an intermediate of another live tape.
-  Edge edge_to(const Tensor& tensor, std::string_view op) const;
+  Edge edge_to(const Tensor& tensor, Literal op) const;
 
   /// Tells `observer` of each record and each step of a sweep, until unwatch or the end of the tape.
   void watch(Observer& observer);
@@ -102,6 +104,8 @@ class Tape {
   friend class Tensor;
   enum class State : std::uint8_t { ready, sweeping, spent };
 
+  Edge::Kind kind_of(const Tensor& tensor, Literal op) const;
+  void add_value(Tensor& output);
   Tensor adopt_constant(const Tensor& constant);
 
   std::uint64_t serial_;

@@ -91,8 +91,10 @@ Tensor sub(const Operand& input, const Operand& other, AddOptions options) {
 
 Tensor mul(const Operand& input, const Operand& other) {
   const Pair in("mul", input, other);
+  const Tensor nothing;  // Only the other operand's rule reads an operand, and a plain number has no rule.
   return record(
-      {"mul", "a: g * b, b: g * a", true}, in.map(Fn::mul), {in.a, in.b}, saved("a", in.a, "b", in.b),
+      {"mul", "a: g * b, b: g * a", true}, in.map(Fn::mul), {in.a, in.b},
+      saved("a", other.tensor() != nullptr ? in.a : nothing, "b", input.tensor() != nullptr ? in.b : nothing),
       [](auto g, auto& /*a*/, auto& b) { return g * b; }, [](auto g, auto& a, auto& /*b*/) { return g * a; });
 }
 
@@ -106,7 +108,12 @@ Tensor div(const Operand& input, const Operand& other) {
 
 Tensor pow(const Operand& input, const Operand& exponent) {
   const Pair in("pow", input, exponent);
-  if (!is_floating(in.a.dtype())) return pow(in.a.to(DType::f64), in.b.to(DType::f64)).to(in.a.dtype());
+  if (!is_floating(in.a.dtype())) {
+    if (sum(exponent < 0).item() > 0) {
+      fail(ErrorCode::InvalidArgument, "pow: an integer has no negative power. Convert it with to(DType::f32).");
+    }
+    return in.map(Fn::pow);
+  }
   if (exponent.tensor() == nullptr) return power_of_number(in.a, exponent.number().real());
   const Tensor y = in.map(Fn::pow);
   // 0 to a power that is not negative is flat in the power, and anything to the power 0 is flat in the base.

@@ -84,7 +84,7 @@ Tensor smoothed(const Tensor& sharp, const Tensor& even, double smoothing, int64
 
 Tensor cross_entropy_of_probabilities(const Tensor& logits, const Tensor& target, const CrossEntropyOptions& options) {
   check_floating("cross_entropy", {logits, target});
-  if (options.ignore_index)
+  if (options.ignore_index >= 0)
     fail(ErrorCode::InvalidArgument, "cross_entropy: ignore_index needs class indices, not probabilities.");
   const double smoothing = options.label_smoothing;
   Tensor rows = smoothing > 0 ? smoothed(target, scalar(1, target.dtype()), smoothing, logits.size(1)) : target;

@@ -20,7 +20,7 @@ void check_floating(std::string_view op, std::initializer_list<Input> tensors) {
       fail(ErrorCode::DTypeMismatch, "{}: a tensor {} is {}, not float32 or float64. Convert it with to(DType::f32).",
            op, input.tensor->shape(), input.tensor->dtype());
     }
-    common_dtype(op, first, input.tensor->dtype());
+    if (input.tensor->dtype() != first) common_dtype(op, first, input.tensor->dtype());
   }
 }
 

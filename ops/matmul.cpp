@@ -17,9 +17,7 @@ Tensor product(const Tensor& a, const Tensor& b, Transposed t = {}) {
 }
 
 /// [..., n] as [rows, n].
-Tensor as_matrix(const Tensor& x) {
-  return x.rank() == 2 ? x : reshape(x, {x.shape().slice(0, x.rank() - 1).numel(), x.shape().back()});
-}
+Tensor as_matrix(const Tensor& x) { return reshape(x, {x.shape().slice(0, x.rank() - 1).numel(), x.shape().back()}); }
 
 }  // namespace
 
@@ -60,7 +58,9 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   return record(
       {"linear", "x: g w, w: gᵀ x, bias: g", true}, kernels::matmul(input, weight, {.b = true}, bias),
       {input, weight, bias}, saved("x", input, "w", weight), [](auto g, auto& /*x*/, auto& w) { return product(g, w); },
-      [](auto g, auto& x, auto& /*w*/) { return product(as_matrix(g), as_matrix(x), {.a = true}); },
+      [](auto g, auto& x, auto& /*w*/) {
+        return x.rank() == 2 ? product(g, x, {.a = true}) : product(as_matrix(g), as_matrix(x), {.a = true});
+      },
       [](auto g, auto& /*x*/, auto& /*w*/) { return g; });
 }
 

@@ -34,9 +34,6 @@ Fibers nonempty_fibers_of(std::string_view op, const Tensor& input, const Axes& 
 
 Axes as_axes(std::optional<int64_t> dim) { return dim ? Axes{*dim} : Axes{}; }
 
-/// Bools and bytes are reduced as int64.
-Tensor widened(const Tensor& input) { return input.to(std::max(input.dtype(), DType::i64)); }
-
 /// A result, or its gradient, in the shape that broadcasts against the input.
 Tensor aligned(const Tensor& reduced, const Fibers& fibers) {
   return reduced.rank() == 0 ? reduced : reshape(reduced, fibers.result(true));
@@ -44,7 +41,7 @@ Tensor aligned(const Tensor& reduced, const Fibers& fibers) {
 
 Tensor extreme_of(const Op& op, Reduce reduce, const Tensor& input, const Axes& dim, bool keepdim) {
   const Fibers fibers = nonempty_fibers_of(op.name, input, dim);
-  const Tensor y = kernels::fold(reduce, widened(input), fibers, fibers.result(keepdim)).to(input.dtype());
+  const Tensor y = kernels::fold(reduce, input, fibers, fibers.result(keepdim)).to(input.dtype());
   return record(op, y, {input}, saved("x", input, "y", y), [fibers](const Tensor& g, const Tensor& x, const Tensor& y) {
     const Tensor hits = where(x == aligned(y.detach(), fibers), scalar(1, g.dtype()), 0);
     return aligned(g, fibers) / sum_to_size(hits, fibers.result(true)) * hits;
@@ -53,7 +50,7 @@ Tensor extreme_of(const Op& op, Reduce reduce, const Tensor& input, const Axes& 
 
 Tensor position_of(std::string_view op, Reduce reduce, const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
   const Fibers fibers = nonempty_fibers_of(op, input, as_axes(dim));
-  return kernels::position_of_extreme(reduce, widened(input.detach()), fibers, fibers.result(keepdim));
+  return kernels::position_of_extreme(reduce, input, fibers, fibers.result(keepdim));
 }
 
 Tensor variance_of(std::string_view op, const Tensor& input, const Axes& dim, VarianceOptions options) {
@@ -61,11 +58,14 @@ Tensor variance_of(std::string_view op, const Tensor& input, const Axes& dim, Va
   const Fibers fibers = fibers_of(op, input, dim);
   const auto count = static_cast<double>(fibers.length());
   const double freedom = std::max(0.0, count - options.correction);
-  const Tensor variance = kernels::measure(kernels::fibers_as_rows(input, fibers)).variance;
-  return record({"var", "g * 2 * (x - mean(x)) / (n - correction)"},
+  const auto [mean, variance] = kernels::measure(kernels::fibers_as_rows(input, fibers));
+  return record({"var", "g * 2 * (x - mean) / (n - correction)"},
                 strided::reshape(variance, fibers.result(options.keepdim)) * (count / freedom), {input},
-                saved("x", input), [fibers, count, freedom](const Tensor& g, const Tensor& x) {
-const Tensor centred = x - sum_to_size(x, fibers.result(true)) / count;
+                saved("x", input, "mean", mean),
+                [fibers, count, freedom](const Tensor& g, const Tensor& x, const Tensor& mean) {
+                  // The saved mean is a constant, so a recorded sweep must take it again from x.
+                  const Shape kept = fibers.result(true);
+                  const Tensor centred = x - (is_recording() ? sum_to_size(x, kept) / count : reshape(mean, kept));
                   return centred * (aligned(g, fibers) * (2 / freedom));
                 });
 }
@@ -91,9 +91,8 @@ Tensor running_totals(const Tensor& input, int axis, bool backwards) {
 
 Tensor sum(const Tensor& input, const Axes& dim, ReduceOptions options) {
   const Fibers fibers = fibers_of("sum", input, dim);
-  return record({"sum", "expand(g)"},
-                kernels::fold(Reduce::sum, widened(input), fibers, fibers.result(options.keepdim)), {input}, saved(),
-                [fibers](const Tensor& g) { return expand(aligned(g, fibers), fibers.shape); });
+  return record({"sum", "expand(g)"}, kernels::fold(Reduce::sum, input, fibers, fibers.result(options.keepdim)),
+                {input}, saved(), [fibers](const Tensor& g) { return expand(aligned(g, fibers), fibers.shape); });
 }
 
 Tensor mean(const Tensor& input, const Axes& dim, ReduceOptions options) {
@@ -106,11 +105,12 @@ Tensor mean(const Tensor& input, const Axes& dim, ReduceOptions options) {
 
 Tensor prod(const Tensor& input, std::optional<int64_t> dim, ReduceOptions options) {
   const Fibers fibers = fibers_of("prod", input, as_axes(dim));
-  const Tensor y = kernels::fold(Reduce::product, widened(input), fibers, fibers.result(options.keepdim));
+  const Tensor y = kernels::fold(Reduce::product, input, fibers, fibers.result(options.keepdim));
   return record({"prod", "g * the product of the other factors"}, y, {input}, saved("x", input, "y", y),
                 [fibers, dim](const Tensor& g, const Tensor& x, const Tensor& y) {
                   // A factor of zero makes y zero or NaN, and y is the quicker to search.
-                  const bool has_zero = sum(abs(y.detach()) > 0).item() < static_cast<double>(y.numel()) && sum(x == 0).item() > 0;
+                  const bool has_zero =
+                      sum(abs(y.detach()) > 0).item() < static_cast<double>(y.numel()) && sum(x == 0).item() > 0;
                   if (!has_zero) return aligned(g * y, fibers) / x;
                   const Tensor factors = dim && x.rank() > 0 ? x : flatten(x);
                   return aligned(g, fibers) * reshape(product_of_others(factors, dim.value_or(0)), x.shape());
@@ -155,7 +155,7 @@ Tensor argmin(const Tensor& input, std::optional<int64_t> dim, ReduceOptions opt
 }
 
 Tensor cumsum(const Tensor& input, int64_t dim) {
-  return running_totals(widened(input), wrap_axis("cumsum", dim, input.shape()), false);
+  return running_totals(input, wrap_axis("cumsum", dim, input.shape()), false);
 }
 
 double accuracy(const Tensor& logits, const Tensor& labels) {

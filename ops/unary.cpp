@@ -72,10 +72,12 @@ Tensor clamp(Tensor input, const ClampOptions& options) {
     if (low) input = maximum(input, *low);
     return high ? minimum(input, *high) : input;
   }
-  return unary_op(
-      {"clamp", "g where min < x < max, else 0"},
-      {Fn::clamp, low ? low->real() : -HUGE_VAL, high ? high->real() : HUGE_VAL}, std::move(input),
-      [](auto& g, auto& x, auto& bounds) { return where(x > bounds.first, where(x < bounds.second, g, 0), 0); });
+  return unary_op({"clamp", "g where min < x < max, else 0"},
+                  {Fn::clamp, low ? low->real() : -HUGE_VAL, high ? high->real() : HUGE_VAL}, std::move(input),
+                  [](auto& g, auto& x, auto& bounds) {
+                    const Tensor above = (bounds.first == -HUGE_VAL ? ge : gt)(x, bounds.first);
+                    return where(above, where((bounds.second == HUGE_VAL ? le : lt)(x, bounds.second), g, 0), 0);
+                  });
 }
 
 }  // namespace reel

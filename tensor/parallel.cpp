@@ -28,9 +28,6 @@ using namespace std::chrono_literals;
 
 constexpr int max_threads = 256;
 
-/// A round trip to another core costs as much as this many elements of a plain loop, once their data has moved too.
-constexpr int64_t cost_per_thread = 24'000;
-
 /// The cores in the affinity mask, or the cgroup's quota if that is less.
 int usable_cores() {
   int cores = static_cast<int>(std::thread::hardware_concurrency());
@@ -117,26 +114,30 @@ struct alignas(128) Seat {
 
   std::atomic<int> state{idle};
   void (*task)(const void*, int) = nullptr;
-  const void* context = nullptr;
+  std::atomic<const void*> context{nullptr};
   std::exception_ptr error;
   std::atomic<int> callers_core{-1};
 
   void offer(void (*new_task)(const void*, int), const void* new_context, int core) {
     callers_core.store(core, std::memory_order_relaxed);
     task = new_task;
-    context = new_context;
+    context.store(new_context, std::memory_order_relaxed);
     if (state.exchange(offered) == asleep) state.notify_one();
   }
 
   /// The worker and the caller race for an offered part, and one of them wins it.
   bool claim(State next) {
-    int expected = offered;
-    return state.load(std::memory_order_relaxed) == offered && state.compare_exchange_strong(expected, next);
+    int expected = state.load(std::memory_order_acquire);
+    if (expected != offered) return false;
+    // The task's captures cross between the cores while the claim does.
+    const auto* captures = static_cast<const char*>(context.load(std::memory_order_relaxed));
+    for (int at = 0; at < 256; at += 64) __builtin_prefetch(captures + at);
+    return state.compare_exchange_strong(expected, next);
   }
 
   void run(int part) noexcept {
     try {
-      task(context, part);
+      task(context.load(std::memory_order_relaxed), part);
     } catch (...) {
       error = std::current_exception();
     }
@@ -190,8 +191,8 @@ void set_num_threads(int count) {
 }
 
 int threads_for(int64_t cost) {
-  if (cost < 2 * cost_per_thread || inside_job) return 1;
-  return static_cast<int>(std::min<int64_t>(num_threads(), cost / cost_per_thread));
+  if (inside_job) return 1;
+  return static_cast<int>(std::clamp<int64_t>(cost / cost_per_thread, 1, num_threads()));
 }
 
 void run_parts(int parts, void (*task)(const void* context, int part), const void* context) {

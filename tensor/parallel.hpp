@@ -7,6 +7,9 @@ namespace reel {
 
 using std::int64_t;
 
+/// A round trip to another core costs as much as this many elements of a plain loop, once their data has moved too.
+inline constexpr int64_t cost_per_thread = 24'000;
+
 /// How many threads are worth using on a job of `cost`, counted in elements of a plain elementwise loop.
 int threads_for(int64_t cost);
 
@@ -16,22 +19,23 @@ int threads_for(int64_t cost);
 void run_parts(int parts, void (*task)(const void* context, int part), const void* context);
 
 /// Calls task(part, parts) once for each of the threads that `cost` is worth, and for `most` at the most.
+/// Each pointer that a worker follows into the caller's cache costs it a trip between cores, so a task that runs for
+/// only microseconds should capture by value.
 template <class Task>
 void parallel_parts(int64_t most, int64_t cost, const Task& task) {
-  const int threads = most > 1 ? threads_for(cost) : 1;
+  const int threads = most > 1 && cost >= 2 * cost_per_thread ? threads_for(cost) : 1;
   const int parts = threads < most ? threads : static_cast<int>(most);
   if (parts == 1) return task(0, 1);
-  const auto bound = [&task, parts](int part) { task(part, parts); };
+  const auto bound = [parts, task](int part) { task(part, parts); };
   run_parts(parts, [](const void* context, int part) { (*static_cast<decltype(&bound)>(context))(part); }, &bound);
 }
 
 /// Calls task(begin, end) on ranges that together cover [0, count). No result may depend on where they are cut.
 template <class Task>
 void parallel_for(int64_t count, int64_t cost, const Task& task) {
-  parallel_parts(count, cost, [&](int part, int parts) {
-    if (parts == 1) return task(int64_t{0}, count);
-    return task(count * part / parts, count * (part + 1) / parts);
-  });
+  if (cost < 2 * cost_per_thread) return task(int64_t{0}, count);
+  parallel_parts(count, cost,
+                 [count, task](int part, int parts) { task(count * part / parts, count * (part + 1) / parts); });
 }
 
 }  // namespace reel

@@ -40,6 +40,7 @@ Shape Fibers::result(bool keepdim) const {
 }
 
 Tensor fold(Reduce reduce, const Tensor& x, const Fibers& fibers, const Shape& shape, int64_t run) {
+  if (x.dtype() < DType::i64) return fold(reduce, convert(x, DType::i64), fibers, shape, run);
   if (x.numel() == 0) return full(shape, reduce == Reduce::product ? 1 : 0, x.dtype());
   Walk<1> cells;
   Walk<1> fiber;
@@ -69,6 +70,7 @@ Tensor fibers_as_rows(const Tensor& x, const Fibers& fibers) {
 }
 
 Tensor position_of_extreme(Reduce reduce, const Tensor& x, const Fibers& fibers, const Shape& shape) {
+  if (x.dtype() < DType::i64) return position_of_extreme(reduce, convert(x, DType::i64), fibers, shape);
   const Tensor rows = fibers_as_rows(x, fibers);
   const Tensor extremes = fold(reduce, rows, {rows.shape(), 2}, shape);
   Tensor result = raw::allocate(shape, DType::i64);
@@ -89,6 +91,7 @@ Tensor position_of_extreme(Reduce reduce, const Tensor& x, const Fibers& fibers,
 }
 
 Tensor cumsum(const Tensor& x, int axis, bool backwards) {
+  if (x.dtype() < DType::i64) return cumsum(convert(x, DType::i64), axis, backwards);
   const Tensor dense = contiguous(x);
   Tensor result = raw::allocate(x.shape(), x.dtype());
   const Around around(x.shape(), axis);

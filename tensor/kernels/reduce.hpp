@@ -1,4 +1,5 @@
 #pragma once
+// Bools and bytes are reduced as int64.
 
 #include "reel/tensor/kernels/simd/jobs.hpp"
 #include "reel/tensor/tensor.hpp"
@@ -17,7 +18,7 @@ struct Fibers {
   Shape result(bool keepdim) const;
 };
 
-/// The ordered fold of each fiber, in a tensor of `shape`, for float32, float64 and int64.
+/// The ordered fold of each fiber, in a tensor of `shape`.
 Tensor fold(Reduce reduce, const Tensor& x, const Fibers& fibers, const Shape& shape, int64_t run = 4096);
 
 /// A contiguous [cells, length] in which each row is a fiber.

@@ -8,40 +8,62 @@
 namespace reel::kernels {
 namespace {
 
-/// Each thread takes the same share of a tensor that it takes in the products, which is still in its cache.
-void update_part(const Update& update, int part, int parts) {
-  const int64_t count = update.parameter.numel();
-  const auto cut = [&](int at) {
-    return at == parts ? count : count < 2048 ? (at == 0 ? 0 : count) : count * at / parts / 16 * 16;
-  };
-  const int64_t begin = cut(part);
-  const int64_t end = cut(part + 1);
-  if (begin == end) return;
-  dispatch_floating(update.parameter.dtype(), [&]<class T>(T) {
-    const auto from_begin = [&](const Tensor& tensor) {
-      return tensor.defined() ? raw::data<T>(tensor) + begin : nullptr;
-    };
-    std::visit(
-        [&]<class Rule>(const Rule& rule) {
-          Step<T, Rule> job{rule, end - begin, from_begin(update.parameter), from_begin(update.gradient), {}};
-          for (std::size_t i = 0; i < update.state.size(); ++i) job.state[i] = from_begin(update.state[i]);
-          launch(job);
-        },
-        update.rule);
-  });
-}
+/// Smaller tensors are updated whole, by the caller.
+constexpr int64_t smallest_shared_update = 4096;
+
+/// An update as plain data, so that a worker need not reach into the tensors, which are in the caller's cache.
+struct PlainUpdate {
+  explicit PlainUpdate(const Update& update)
+      : rule(update.rule),
+        dtype(update.parameter.dtype()),
+        count(update.parameter.numel()),
+        parameter(raw::data(update.parameter)),
+        gradient(raw::data(update.gradient)) {
+    for (std::size_t i = 0; i < update.state.size(); ++i) state[i] = raw::data_or_null<void>(update.state[i]);
+  }
+
+  /// Each thread takes the same share of a tensor that it takes in the products, which is still in its cache.
+  void run(int part, int parts) const {
+    const auto cut = [&](int at) { return at == parts ? count : count * at / parts / 16 * 16; };
+    const int64_t begin = cut(part);
+    dispatch_floating(dtype, [&]<class T>(T) {
+      const auto from_begin = [&](void* data) { return data == nullptr ? nullptr : static_cast<T*>(data) + begin; };
+      std::visit(
+          [&]<class Rule>(const Rule& chosen) {
+            launch(Step<T, Rule>{chosen,
+                                 cut(part + 1) - begin,
+                                 from_begin(parameter),
+                                 from_begin(gradient),
+                                 {from_begin(state[0]), from_begin(state[1]), from_begin(state[2])}});
+          },
+          rule);
+    });
+  }
+
+  decltype(Update::rule) rule;
+  DType dtype;
+  int64_t count;
+  void* parameter;
+  void* gradient;
+  void* state[3] = {};
+};
 
 }  // namespace
 
 void update(std::span<Update> updates) {
+  SmallVector<PlainUpdate, 8> shared;
   int64_t cost = 0;
   for (Update& update : updates) {
     if (!update.gradient.is_contiguous()) update.gradient = clone(update.gradient);
-    cost += update.parameter.numel() * (std::holds_alternative<SgdRule>(update.rule) ? 1 : 4);
+    raw::mark_written(update.parameter);
+    if (update.parameter.numel() < smallest_shared_update) {
+      PlainUpdate(update).run(0, 1);
+    } else {
+      cost += shared.emplace_back(update).count * (std::holds_alternative<SgdRule>(update.rule) ? 1 : 4);
+    }
   }
-  for (const Update& update : updates) raw::mark_written(update.parameter);
-  parallel_parts(cost, cost, [&](int part, int parts) {
-    for (const Update& update : updates) update_part(update, part, parts);
+  parallel_parts(cost, cost, [list = std::span<const PlainUpdate>(shared)](int part, int parts) {
+    for (const PlainUpdate& update : list) update.run(part, parts);
   });
 }
 

@@ -18,7 +18,10 @@ void map_floating(const Map<T>& job) {
     case Fn::clamp:
       return unary(
           job, [=](V x) { return minimum(maximum(x, splat(first)), splat(second)); },
-          [=](V g, V x) { return x > first ? (x < second ? g : V{}) : V{}; });
+          [=](V g, V x) {  // An infinite bound is none.
+            const V above = (first == -infinity<T> ? x >= first : x > first) ? g : V{};
+            return (second == infinity<T> ? x <= second : x < second) ? above : V{};
+          });
     case Fn::leaky_relu:
       return unary(job, [=](V x) { return x > 0 ? x : x * first; }, [=](V g, V x) { return x > 0 ? g : g * first; });
     case Fn::smooth_l1:
@@ -30,6 +33,17 @@ void map_floating(const Map<T>& job) {
     case Fn::mse_gradient: return map<2>(job, [=](V d, V g) { return (first * d) * g; });
     default: return map_transcendental(job);
   }
+}
+
+/// By repeated squaring. It wraps around, and the exponents are not negative.
+Vec<int64_t> integer_power(Vec<int64_t> base, Vec<int64_t> exponent) {
+  using Unsigned = Vec<std::uint64_t>;
+  auto square = (Unsigned)base;
+  Unsigned result = splat<std::uint64_t>(1);
+  for (; across_lanes(exponent, [](auto a, auto b) { return a | b; })[0] != 0; exponent >>= 1, square *= square) {
+    result = (exponent & 1) != 0 ? result * square : result;
+  }
+  return (Vec<int64_t>)result;
 }
 
 template <class T>
@@ -54,7 +68,11 @@ void run(const Map<T>& job) {
     case Fn::le: return map<2>(job, [](V a, V b) { return Truth{a <= b}; });
     case Fn::where: return map<3, T, std::uint8_t>(job, [](V condition, V a, V b) { return condition != 0 ? a : b; });
     default:
-      if constexpr (std::is_floating_point_v<T>) map_floating(job);
+      if constexpr (std::is_floating_point_v<T>) {
+        map_floating(job);
+      } else {
+        map<2>(job, [](V a, V b) { return integer_power(a, b); });
+      }
   }
 }
 

@@ -125,7 +125,7 @@ void normalize(const Normalize<T> job) {
         });
         const V error = residue / count;  // What rounding took from the mean
         const V variance = squares / count - error * error;
-        unit.write(job.mean, mean + error);
+        unit.write(job.mean, is_nan(error) ? mean : mean + error);
         unit.write(job.variance, variance < 0 ? V{} : variance);
       },
       [&](Current unit, int64_t) {

@@ -101,6 +101,8 @@ void multiply_block(const Product<T>& job, bool accumulate) {
     const int64_t width = vectors * lanes<T>;
     const int64_t columns = least(width, job.n - column);
     Matrix<T> b = from(job.b, 0, column);
+    const bool has_next = job.b_rows == nullptr && b.column_stride == 1 && column + width + widest <= job.n;
+    const Matrix<T> next = has_next ? from(b, 0, width) : Matrix<T>{job.a.data, 0, 1};
     if (always_copy || (copy_last && columns < width)) {
       if (columns < width) {  // Stale bits in the spare lanes could be subnormals, which are slow.
         for (int64_t p = 1; p <= job.k; ++p) store(packed.data() + p * width - lanes<T>, Vec<T>{});
@@ -110,7 +112,7 @@ void multiply_block(const Product<T>& job, bool accumulate) {
     }
     run_panel<T>(
         {0, columns, job.k, job.a, b.data, b.row_stride, job.b_rows, job.c + column, job.c_row_stride, accumulate,
-         accumulate ? nullptr : from(job.column_bias, column), accumulate ? nullptr : job.row_bias},
+         accumulate ? nullptr : from(job.column_bias, column), accumulate ? nullptr : job.row_bias, next},
         job.m);
     column += columns;
   }
@@ -155,6 +157,7 @@ void run_dot_tiles(const DotTile<T>& whole, int64_t m, int64_t n, const RowOfB& 
     Cuts(n, max_dot_columns).for_each_run([&](int64_t first_column, int64_t count, int64_t columns) {
       for (int64_t column = first_column; column < first_column + count * columns; column += columns) {
         for (int64_t j = 0; j < columns; ++j) tile.b[j] = b_row(column + j);
+        for (int64_t j = 0; j < columns; ++j) tile.next_b[j] = b_row(least(n - 1, column + columns + j));
         rows.for_each_run([&](int64_t row, int64_t tiles, int64_t tile_rows) {
           tile.tiles = tiles;
           tile.a = whole.a + (first + row) * whole.a_row_stride;
@@ -192,8 +195,9 @@ void run(const Product<T>& job) {
   // same rows of a batch that is larger than the weight.
   const bool by_columns = job.b.column_stride != 1 ? job.n >= job.m : job.m < 16 && job.n > job.m;
   const int64_t units = by_columns ? divide_up(job.n, lanes<T>) : job.m;
-  parallel_for(units, cost_of(job.m, job.n, job.k), [&](int64_t begin, int64_t end) {
-    if (end - begin == units) return multiply(job);
+  const int64_t cost = cost_of(job.m, job.n, job.k);
+  if (cost < 2 * cost_per_thread) return multiply(job);
+  parallel_for(units, cost, [=](int64_t begin, int64_t end) {
     if (!by_columns) return multiply(part_of(job, begin, end - begin, 0, job.n));
     return multiply(part_of(job, 0, job.m, begin * lanes<T>, least(job.n, end * lanes<T>) - begin * lanes<T>));
   });

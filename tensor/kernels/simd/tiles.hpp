@@ -23,11 +23,12 @@ struct Panel {
   int64_t c_row_stride;
   bool accumulate;
   const T *column_bias, *row_bias;
+  Matrix<T> next;  ///< The next panel of b, which the first tiles fetch into the cache, a vector of each row apiece.
 };
 
 template <int Rows, int Vectors, class T>
 void outer_tiles(const Panel<T>& panel) {
-  const auto [tiles, columns, k, a, b, b_row_stride, b_rows, c, c_row_stride, accumulate, column_bias, row_bias] =
+  const auto [tiles, columns, k, a, b, b_row_stride, b_rows, c, c_row_stride, accumulate, column_bias, row_bias, next] =
       panel;
   const int64_t last = columns - (Vectors - 1) * lanes<T>;
   for (int64_t first = 0; first < tiles * Rows; first += Rows) {
@@ -46,6 +47,7 @@ void outer_tiles(const Panel<T>& panel) {
     }
 
     const T* column = a.data + first * a.row_stride;
+    const T* ahead = next.data + least(first / Rows, max_vectors - 1) * lanes<T>;
     int64_t p = 0;
     do {
       const T* row = b + (b_rows != nullptr ? b_rows[p] : p * b_row_stride);
@@ -59,6 +61,8 @@ void outer_tiles(const Panel<T>& panel) {
         for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(x, y[v], sums[r][v]);
       }
       column += a.column_stride;
+      __builtin_prefetch(ahead, 0, 2);
+      ahead += next.row_stride;
     } while (++p < k);
 
     REEL_UNROLL
@@ -87,6 +91,8 @@ struct DotTile {
   int64_t c_row_stride;
   const T* addend;  ///< Added to the result, if not null.
   int64_t addend_row_stride;
+  const T* next_b[max_dot_columns] =
+      {};             ///< The next rows of b, which the first tiles fetch into the cache, one apiece.
   int64_t tiles = 0;  ///< One below the other.
 };
 
@@ -117,7 +123,9 @@ void dot_tiles(const DotTile<T>& shared) {
     for (int64_t segment = 0; segment < tile.segments; ++segment) {
       const T* a = tile.a + first * tile.a_row_stride + segment * tile.a_segment_stride;
       int64_t at = segment * tile.b_segment_stride;
+      const T* ahead = shared.next_b[least(first / Rows, Columns - 1)];
       const auto step = [&](int64_t count) __attribute__((always_inline)) {
+        __builtin_prefetch(ahead + at, 0, 2);
         Vec<T> x[Rows];
         REEL_UNROLL
         for (int r = 0; r < Rows; ++r) x[r] = load(a + r * tile.a_row_stride, count);

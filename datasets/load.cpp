@@ -89,7 +89,7 @@ Splits load_source(const std::string& path, const Source& source, const LoadOpti
   }
   const bool separate = test.has_targets();  // Kaggle's test.csv has none.
   if (!separate) {
-    splits = split_in_place(std::move(train), options.split);
+    splits = split_in_place(train, options.split);
     if (test.size() == 0 && options.split.test_fraction > 0) {
       bad_file(path, "its {} rows of {} are too few to hold any out for testing.", train.size(),
                form.task == Task::regression ? "numbers" : fmt::format("{} classes", form.outputs));

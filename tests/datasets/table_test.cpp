@@ -119,7 +119,7 @@ TEST_F(Table, ReadsRecordsThatStraddleItsBuffersAndValuesThatOutgrowBytes) {
   std::string text = "a,b,label\r\n";
   std::vector<float> want;
   for (int i = 0; i < 60'000; ++i) {
-    want.insert(want.end(), {static_cast<float>(i % 256), static_cast<float>(i / 100)});
+    for (const int value : {i % 256, i / 100}) want.push_back(static_cast<float>(value));
     text += fmt::format("{},{},{}\r\n", i % 256, i / 100, i % 3 == 0 ? "\"x\r\n\"\"y\"" : "z");
   }
   const data::Dataset dataset = read(text);

@@ -105,8 +105,8 @@ void check_csv(const std::string& path, const json& sample) {
 void expect_quarters(const Tensor& picture, const json& want) {
   const int64_t height = picture.size(1);
   const int64_t width = picture.size(2);
-  EXPECT_EQ(height, want["height"]);
-  EXPECT_EQ(width, want["width"]);
+  EXPECT_EQ(height, want["height"].get<int64_t>());
+  EXPECT_EQ(width, want["width"].get<int64_t>());
   const std::vector<double> weights = picture.size(0) == 1 ? std::vector{1.0} : std::vector{0.299, 0.587, 0.114};
   const std::span<const std::uint8_t> pixels = picture.span<std::uint8_t>();
   double sums[4] = {};
@@ -168,7 +168,7 @@ void check_safetensors(const std::string& path, const json& sample) {
   EXPECT_EQ(file.tensors.size(), sample["tensors"].size());
   for (const auto& [name, want] : sample["tensors"].items()) {
     SCOPED_TRACE(name);
-    EXPECT_EQ(file.stored_dtypes.at(name), want["dtype"]);
+    EXPECT_EQ(file.stored_dtypes.at(name), want["dtype"].get<std::string>());
     expect_summary(file.tensors.at(name), want);
   }
   if (!sample.contains("forward")) return;

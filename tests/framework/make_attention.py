@@ -1,5 +1,6 @@
 """Writes fixtures/attention.safetensors: outputs and gradients of PyTorch's MultiheadAttention, in float64."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -9,7 +10,12 @@ WIDTH, HEADS, BATCH, QUERIES, KEYS = 6, 2, 2, 3, 4
 
 
 def case(
-    name: str, shapes: list[tuple[int, ...]], masks: dict[str, torch.Tensor], *, batch_first: bool, bias: bool = True
+    name: str,
+    shapes: Sequence[tuple[int, ...]],
+    masks: dict[str, torch.Tensor],
+    *,
+    batch_first: bool,
+    bias: bool = True,
 ) -> dict[str, torch.Tensor]:
     """One shape means self-attention, and three are those of query, key and value."""
     module = torch.nn.MultiheadAttention(WIDTH, HEADS, bias=bias, batch_first=batch_first)

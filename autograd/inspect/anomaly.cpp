@@ -7,6 +7,8 @@
 namespace reel::inspect {
 namespace {
 
+constexpr std::string_view outside_origin = "the data, or from an op that ran before the check or under NoGrad";
+
 /// "NaN in 2 of 6 elements".
 std::string damage(const Statistics& found, const Tensor& tensor) {
   if (found.nans > 0) return fmt::format("NaN in {} of {} elements", found.nans, tensor.numel());
@@ -21,21 +23,22 @@ std::string range_of(std::string_view name, const Tensor& tensor) {
   return fmt::format(" {} runs from {:.4g} to {:.4g}.", name, found.least, found.most);
 }
 
-/// An op may write its output over an input that nothing else holds. A view shares its elements too.
+/// False where the op may have written its output over this input, as it does when nothing else holds it.
 bool readable_beside(const Tensor& input, const Tensor& output) {
-  return input.defined() && input.body().storage != output.body().storage;
+  if (!input.defined()) return false;
+  return input.body().data != output.body().data || input.body().autograd.identity != nullptr ||
+         input.shape() != output.shape() || input.strides() != output.strides();
 }
 
 }  // namespace
 
-// Empty if the input is sound, as far as can be told.
-std::string AnomalyCheck::origin_of(const Tensor& input, const Tensor& output) const {
-  if (!input.defined()) return "";
+// Empty if the constant is sound.
+std::string AnomalyCheck::origin_of(const Tensor& constant) const {
+  if (Statistics(constant).not_finite() == 0) return "";
   for (const Suspect& suspect : suspects_) {
-    if (suspect.tensor.body().storage == input.body().storage) return suspect.origin;
+    if (suspect.tensor.body().storage == constant.body().storage) return suspect.origin;
   }
-  const bool damaged = readable_beside(input, output) && Statistics(input).not_finite() > 0;
-  return damaged ? "the data, or from an op that ran before the check or under NoGrad" : "";
+  return std::string(outside_origin);
 }
 
 std::string AnomalyCheck::describe_inputs(std::size_t record, std::span<const Input> inputs,
@@ -46,7 +49,7 @@ std::string AnomalyCheck::describe_inputs(std::size_t record, std::span<const In
     if (!readable_beside(input, output)) continue;
     const Edge& edge = tape().records()[record].inputs[i];
     text += range_of(label_of_edge(tape(), edge), input);
-    const std::string origin = edge.kind == Edge::Kind::value ? "" : origin_of(input, output);
+    const std::string origin = edge.kind == Edge::Kind::value ? "" : origin_of(input);
     if (origin.empty()) continue;
     text += edge.kind == Edge::Kind::parameter ? " If an update did that, lower the learning rate."
                                                : fmt::format(" That came from {}.", origin);
@@ -56,11 +59,15 @@ std::string AnomalyCheck::describe_inputs(std::size_t record, std::span<const In
 
 void AnomalyCheck::skipped(const Op& op, std::span<const Input> inputs, std::span<const Tensor> outputs) {
   if (in_rule_ || outputs.empty() || Statistics(outputs[0]).not_finite() == 0) return;
-  std::string origin;
+  std::string origin = fmt::format("{}, an op on constants", op.name.text);
   for (const Input input : inputs) {
-    if (origin.empty()) origin = origin_of(*input.tensor, outputs[0]);
+    const std::string earlier = input.tensor->defined() ? origin_of(*input.tensor) : "";
+    if (earlier.empty()) continue;
+    const bool certain = earlier != outside_origin || readable_beside(*input.tensor, outputs[0]);
+    origin = certain ? earlier : origin + ", or from its input";
+    break;
   }
-  suspects_.push_back({outputs[0], origin.empty() ? fmt::format("{}, an op on constants", op.name.text) : origin});
+  suspects_.push_back({outputs[0], origin});
 }
 
 void AnomalyCheck::recorded(std::size_t record, std::span<const Input> inputs, std::span<const Tensor> outputs) {

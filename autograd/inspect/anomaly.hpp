@@ -29,7 +29,7 @@ class AnomalyCheck : public Inspector {
   void accumulated(std::size_t record, std::size_t input, const GradientSlot& slot) override;
   void left(std::size_t record) override;
 
-  std::string origin_of(const Tensor& input, const Tensor& output) const;
+  std::string origin_of(const Tensor& constant) const;
   std::string describe_inputs(std::size_t record, std::span<const Input> inputs, const Tensor& output) const;
 
   std::vector<Suspect> suspects_;

@@ -2,7 +2,6 @@
 // Private to autograd/inspect/.
 
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "reel/autograd/tape.hpp"
@@ -18,7 +17,8 @@ class SavedMemory {
   /// For a record that was just appended. Returns the bytes that it is the first to hold.
   std::size_t add(std::size_t index, const Record& record, std::span<const Input> inputs) {
     for (const Input input : inputs) {
-      if (input.tensor->defined() && is_parameter(*input.tensor)) parameters_.insert(input.tensor->body().storage);
+      const Tensor& tensor = *input.tensor;
+      if (tensor.defined() && is_parameter(tensor)) parameters_.try_emplace(tensor.body().storage, tensor);
     }
     const std::size_t before = bytes_;
     for (const Saved& saved : record.saved) {
@@ -47,7 +47,7 @@ class SavedMemory {
   };
 
   std::size_t bytes_ = 0;
-  std::unordered_set<const void*> parameters_;
+  std::unordered_map<const void*, Tensor> parameters_;  ///< Held, so that no other buffer can take the address.
   std::unordered_map<const void*, int> holders_;
   std::unordered_map<std::size_t, std::vector<Buffer>> held_;  ///< By record.
 };

@@ -14,9 +14,9 @@ namespace {
 Tensor built_in_loss() {
   const Tensor x = tensor({{1, 2, 0}, {0, 1, -1}, {2, 0, 1}, {-1, 1, 1}}).named("x");
   const Tensor w = parameter(tensor({{1, -1}, {0.5, 2}, {-1, 1}})).named("w");
-  const Tensor b = parameter(tensor({-0.5, -2})).named("b");
-  const Tensor h = (matmul(x, w) + b).named("h");
-  const Tensor y = (h + relu(h)).named("y");
+  const Tensor bias = parameter(tensor({-0.5, -2})).named("bias");
+  const Tensor h = (matmul(x, w) + bias).named("h");
+  const Tensor y = (h + relu(h)).named("prediction");
   return mse_loss(y, tensor({{1, 4}, {3, -2}, {-3, -2}, {0, 2}}).named("target"));
 }
 

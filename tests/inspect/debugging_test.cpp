@@ -54,6 +54,7 @@ TEST_F(Anomalies, TracesAConstantBackToTheOpThatSpoiltIt) {
 
 TEST_F(Anomalies, BlamesDataOrAParameterThatArrivedSpoilt) {
   EXPECT_TRUE(blames([&] { return x * (tensor({1, NAN, 1}) / 2); }, {"constant holds NaN", "came from the data"}));
+  EXPECT_TRUE(blames([&] { return x * flatten(tensor({{1, NAN, 1}})); }, {"came from the data"}));
   x.assign(scalar(NAN));
   EXPECT_TRUE(blames([&] { return relu(x); }, {"x holds NaN", "learning rate"}));
 }

@@ -18,7 +18,9 @@ function group(title, items) {
 function callOf(record) {
   const operand = ({ node, name, tensor }) =>
     node.kind === "constant" && name === "constant" && isScalar(tensor) ? formatNumber(elementsOf(tensor)[0]) : name;
-  return code(`#${record.index}  ${record.name} = ${record.op}(${record.inputs.filter(Boolean).map(operand).join(", ")})`);
+  return code(
+    `#${record.index}  ${record.name} = ${record.op}(${record.inputs.filter(Boolean).map(operand).join(", ")})`,
+  );
 }
 
 /** The saved tensors, each with the name that it has on the tape if it is plainly one input or output. */
@@ -59,7 +61,10 @@ function reductionViews(whole, summed, reduced) {
     caption.textContent = `cell ${bracketed(indicesOf(cell, reduced.shape))}: ${sum} = ${formatNumber(elementsOf(reduced)[cell])}`;
   };
   const cellOf = (position) =>
-    indicesOf(position, whole.shape).reduce((cell, i, axis) => (summed.includes(axis) ? cell : cell * whole.shape[axis] + i), 0);
+    indicesOf(position, whole.shape).reduce(
+      (cell, i, axis) => (summed.includes(axis) ? cell : cell * whole.shape[axis] + i),
+      0,
+    );
   const before = tensorView("from the rule", whole, (position) => choose(cellOf(position)));
   const after = tensorView("summed", reduced, choose);
   for (const { element } of [before, after]) element.classList.add("choosable");
@@ -95,11 +100,18 @@ function backwardDetail({ record, step, appended }) {
   return [
     heading("Backward", callOf(record)),
     ruleOf("Rule", record),
-    html("div", { class: "groups" }, group("Incoming gradient", gradients), group("Saved in the forward pass", savedOf(record))),
+    html(
+      "div",
+      { class: "groups" },
+      group("Incoming gradient", gradients),
+      group("Saved in the forward pass", savedOf(record)),
+    ),
     step.contributions.map((part) => contributionDetail(record, part)),
     note(
-      unneeded.length > 0 && `Nothing needs the gradient of ${unneeded.map(({ name }) => name).join(", ")}, so it is not computed. `,
-      record.saved.length > 0 && (step.released ? "The saved tensors are now released. " : "The saved tensors are retained. "),
+      unneeded.length > 0 &&
+        `Nothing needs the gradient of ${unneeded.map(({ name }) => name).join(", ")}, so it is not computed. `,
+      record.saved.length > 0 &&
+        (step.released ? "The saved tensors are now released. " : "The saved tensors are retained. "),
       appended.length > 0 && `This step appended ${counted(appended.length, "record")} to the tape; see what follows.`,
     ),
   ];
@@ -127,17 +139,29 @@ function startDetail() {
 }
 
 function endDetail() {
-  const slots = parameters.map(({ name, gradients }) => ({ name, tensor: latest(gradients, frames.length - 1)?.tensor }));
+  const slots = parameters.map(({ name, gradients }) => ({
+    name,
+    tensor: latest(gradients, frames.length - 1)?.tensor,
+  }));
   const missing = slots.filter(({ tensor }) => !tensor).map(({ name }) => name);
   if (trace.steps.length === 0) return [heading("End", "No sweep has run")];
   return [
     heading("End", "The gradients"),
-    parameterGroup("The parameters' slots after the last sweep", slots.filter(({ tensor }) => tensor)),
+    parameterGroup(
+      "The parameters' slots after the last sweep",
+      slots.filter(({ tensor }) => tensor),
+    ),
     missing.length > 0 && note(`It sent nothing to ${missing.join(", ")}.`),
   ];
 }
 
-const DETAILS = { start: startDetail, forward: forwardDetail, appended: forwardDetail, backward: backwardDetail, end: endDetail };
+const DETAILS = {
+  start: startDetail,
+  forward: forwardDetail,
+  appended: forwardDetail,
+  backward: backwardDetail,
+  end: endDetail,
+};
 
 function showDetail(frame) {
   const panel = document.getElementById("detail");

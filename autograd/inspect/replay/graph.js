@@ -3,7 +3,7 @@
 const CHARACTER_WIDTH = 0.602; // Of a monospace font, in ems
 
 const isScalar = (tensor) => product(tensor.shape) === 1;
-const shortened = (text) => (text.length > 30 ? `${text.slice(0, 12)}…${text.slice(-17)}` : text);
+const shortened = (text) => (text.length > 20 ? `…${text.slice(-19)}` : text);
 
 /** The record that brings a box into the picture. */
 const ownerOf = (box) => box.repeatFor ?? box.node.firstUse ?? box.node;
@@ -12,7 +12,7 @@ const ownerOf = (box) => box.repeatFor ?? box.node.firstUse ?? box.node;
 function captionOf({ kind, op, name, tensor }) {
   if (!tensor) return [op, ""];
   const contents = isScalar(tensor) ? `= ${formatNumber(elementsOf(tensor)[0])}` : bracketed(tensor.shape);
-  return kind === "record" ? [shortened(op), `${shortened(name)} ${contents}`] : [shortened(name), contents];
+  return kind === "record" ? [op, `${shortened(name)} ${contents}`] : [shortened(name), contents];
 }
 
 function boxWidth(node) {
@@ -69,7 +69,10 @@ function drawEdge(edge, siblings) {
 
 /** A tinted band behind each stretch of records that a sweep appended. */
 function drawBands(boxes, width) {
-  const stretches = Map.groupBy(boxes.filter((box) => ownerOf(box).inRule), (box) => ownerOf(box).stretch);
+  const stretches = Map.groupBy(
+    boxes.filter((box) => ownerOf(box).inRule),
+    (box) => ownerOf(box).stretch,
+  );
   return [...stretches.values()].map((members) => {
     const top = members[0].y - BOX_HEIGHT / 2 - ROW_GAP / 2 - 4;
     const bottom = members.at(-1).y + BOX_HEIGHT / 2 + 22;

@@ -12,19 +12,25 @@ const REACH = { withinStretch: 14, otherwise: 3 };
 const LOOK_BACK = 3;
 const SMOOTHING = 8; // Rows above and below
 
-const sourcesOf = (record) => [...new Set(record.inputs.map((input) => input?.node).filter((n) => n?.kind === "record"))];
+const sourcesOf = (record) => [
+  ...new Set(record.inputs.map((input) => input?.node).filter((n) => n?.kind === "record")),
+];
 
 /** Gives each node a `row`, and each record a `depth`, its longest chain of records. Returns the number of rows. */
 function assignRows() {
   const readers = Map.groupBy(records.flatMap(sourcesOf), (source) => source);
   let [top, bottom, stretch] = [1, 0, 0];
   for (const record of records) {
-    if (record.index > 0 && record.inRule !== records[record.index - 1].inRule) [top, stretch] = [bottom + 2, stretch + 1];
+    if (record.index > 0 && record.inRule !== records[record.index - 1].inRule)
+      [top, stretch] = [bottom + 2, stretch + 1];
     const sources = sourcesOf(record);
     record.stretch = stretch;
     record.isTree = sources.every((s) => s.stretch !== stretch || (s.isTree && readers.get(s).length === 1));
     record.depth = largest(sources.map((source) => source.depth)) + 1;
-    record.row = largest(sources.map((source) => source.row + 1), Math.max(top, bottom - LOOK_BACK));
+    record.row = largest(
+      sources.map((source) => source.row + 1),
+      Math.max(top, bottom - LOOK_BACK),
+    );
     bottom = Math.max(bottom, record.row);
   }
   // Leaves, and trees of records that share no source with others, sink to just above their first reader.

@@ -79,7 +79,15 @@ const actions = {
   },
 };
 // A presenter's clicker sends Page Up and Page Down.
-const KEYS = { Home: "first", ArrowLeft: "back", PageUp: "back", ArrowRight: "next", PageDown: "next", End: "last", p: "play" };
+const KEYS = {
+  Home: "first",
+  ArrowLeft: "back",
+  PageUp: "back",
+  ArrowRight: "next",
+  PageDown: "next",
+  End: "last",
+  p: "play",
+};
 
 document.title = byId("title").textContent = trace.title;
 byId("counts").textContent = `${counted(records.length, "record")}, ${counted(trace.steps.length, "backward step")}`;

@@ -21,11 +21,17 @@ function indicesOf(position, shape) {
 
 /** The positions in a tensor of `shape` that sum_to_size folds into position `cell`, in the order of the sum. */
 function fiberOf(shape, summed, cell) {
-  const kept = indicesOf(cell, shape.map((size, axis) => (summed.includes(axis) ? 1 : size)));
-  return shape.reduce((positions, size, axis) => {
-    const choices = summed.includes(axis) ? Array.from({ length: size }, (_, i) => i) : [kept[axis]];
-    return positions.flatMap((position) => choices.map((choice) => position * size + choice));
-  }, [0]);
+  const kept = indicesOf(
+    cell,
+    shape.map((size, axis) => (summed.includes(axis) ? 1 : size)),
+  );
+  return shape.reduce(
+    (positions, size, axis) => {
+      const choices = summed.includes(axis) ? Array.from({ length: size }, (_, i) => i) : [kept[axis]];
+      return positions.flatMap((position) => choices.map((choice) => position * size + choice));
+    },
+    [0],
+  );
 }
 
 const describeElement = (tensor, position) =>

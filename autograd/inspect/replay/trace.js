@@ -49,7 +49,11 @@ function formatExactly(tensor, value) {
 const tensorAt = (position) => (position === null ? null : trace.tensors[position]);
 
 // A node is a record or a leaf. `gradients` lists the frames at which its slot changed.
-const leaves = trace.leaves.map((leaf) => ({ ...leaf, kind: leaf.parameter ? "parameter" : "constant", gradients: [] }));
+const leaves = trace.leaves.map((leaf) => ({
+  ...leaf,
+  kind: leaf.parameter ? "parameter" : "constant",
+  gradients: [],
+}));
 const values = [];
 const records = trace.records.map((source, index) => {
   const record = { ...source, kind: "record", index, gradients: [] };

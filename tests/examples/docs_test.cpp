@@ -4,6 +4,7 @@
 //   <!-- output: lesson_2 --solution -->        lines that the command prints; a fraction may be off in its last digits
 //   <!-- output like: cnn --steps 10 -->        likewise with any numbers, for times and the results of long runs
 //
+// A block of C++ without such a comment must be in snippets_test.cpp.
 // The block's lines must follow each other in the source, but for where it has a line "..." or "// ...". Blank lines
 // and the amount of space do not count. Commands run in a scratch folder, with the built programs on the PATH.
 
@@ -62,8 +63,10 @@ bool same_line(const std::string& shown, const std::string& real, Numbers number
   for (auto first = shown.begin(); (first = std::find_if_not(first, shown.end(), is_gap)) != shown.end();) {
     const auto last = std::find_if(first, shown.end(), is_gap);
     from = std::search(from, real.end(), first, last, same);
-    if (from == real.end())
-      return ::testing::AssertionFailure() << "the lines from \"" << *first << "\" are not in:\n" << source;
+    if (from == real.end()) {
+      return ::testing::AssertionFailure() << "the lines from \"" << *first << "\" are not in:\n"
+                                           << source.substr(0, 3000);
+    }
     from += last - first;
     first = last;
   }
@@ -78,6 +81,7 @@ int check_page(const std::filesystem::path& page) {
   for (std::string marker, line; std::getline(in, line); marker = line) {
     ++number;
     if (!line.starts_with("```")) continue;
+    if (line == "```cpp" && !marker.starts_with("<!-- ")) marker = "<!-- code: tests/examples/snippets_test.cpp -->";
     const ::testing::ScopedTrace place(page.c_str(), number, marker);
     std::string block;
     for (std::string inner; ++number, std::getline(in, inner) && !inner.starts_with("```");) block += inner + '\n';

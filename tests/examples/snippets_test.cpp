@@ -1,0 +1,166 @@
+// The fragments of C++ that the manual shows without naming a file, each with what it needs to run.
+// docs_test.cpp checks that they are the same here as there.
+
+#include <filesystem>
+#include <iostream>
+
+#include "reel/reel.hpp"
+#include "tests/support/support.hpp"
+
+// clang-format off
+namespace reel::test {
+namespace {
+
+/// Runs in an empty folder, and keeps what is printed.
+class Snippets : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    std::filesystem::current_path(folder_.path());
+    previous_buffer_ = std::cout.rdbuf(&printed);
+  }
+  void TearDown() override {
+    std::cout.rdbuf(previous_buffer_);
+    std::filesystem::current_path(previous_folder_);
+  }
+
+  std::stringbuf printed;
+
+ private:
+  TempDir folder_;
+  std::filesystem::path previous_folder_ = std::filesystem::current_path();
+  std::streambuf* previous_buffer_ = nullptr;
+};
+
+TEST_F(Snippets, SavingAndLoading) {
+  nn::Sequential model{nn::Linear{784, 128}, nn::ReLU{}, nn::Linear{128, 10}};
+  save(model, "model.safetensors");
+  load(model, "model.safetensors");
+  EXPECT_TRUE(std::filesystem::exists("model.safetensors"));
+}
+
+TEST_F(Snippets, Resuming) {
+  auto [train, test] = data::sample();
+  nn::Sequential net{nn::Flatten{}, nn::Linear{784, 10}};
+  optim::Adam optimizer{net.parameters()};
+  const std::string path = "run.safetensors";
+  Progress at = std::filesystem::exists(path) ? load_checkpoint(net, optimizer, path) : Progress{};
+
+  for (; at.epoch < 3; ++at.epoch, at.batch = 0) {
+    if (at.batch == 0) at.epoch_seed = default_generator().next();
+    for (auto [x, y] : data::batches(train, {.shuffle = true, .seed = at.epoch_seed, .start = at.batch})) {
+      Tape tape;
+      tape.backward(cross_entropy(net(x), y));
+      optimizer.step();
+      ++at.batch;
+      if (++at.step % 100 == 0) save_checkpoint(net, optimizer, at, path);
+    }
+  }
+  EXPECT_EQ(load_checkpoint(net, optimizer, path).step, 200);
+}
+
+TEST_F(Snippets, LoadingData) {
+  std::filesystem::copy_file(REEL_SOURCE_DIR "/tests/samples/files/csv/iris_id.csv", "flowers.csv");
+  auto [train, test] = data::load("flowers.csv");   // or data::sample(): 5,000 + 1,000 Fashion-MNIST pictures
+  std::cout << data::describe({train, test});       // rows, shape, classes, and each decision that the reader took
+  for (auto [x, y] : data::batches(train, {.size = 64, .shuffle = true})) { /* ... */ }
+  EXPECT_NE(printed.str().find("setosa"), std::string::npos);
+}
+
+TEST_F(Snippets, PredictingFromAPicture) {
+  const std::string text = data::sample().train.preprocessing.to_json();
+  std::filesystem::copy_file(REEL_SOURCE_DIR "/tests/samples/files/images/mixed/Ankle boot/IMG_0001.JPG", "seven.jpg");
+  const nn::Sequential model{nn::Flatten{}, nn::Linear{zeros({10, 784}), linspace(0, 1, 10)}};
+  auto trained = data::Preprocessing::from_json(text);
+  data::Dataset drawing = data::load_inputs("seven.jpg", trained);
+  std::cout << trained.classes[argmax(model(drawing.inputs()), 1).item()];
+  EXPECT_EQ(printed.str(), trained.classes.back());
+}
+
+TEST_F(Snippets, ASequentialAndAnOptimizerOfOnesOwn) {
+  nn::Sequential model{nn::Flatten{}, nn::Linear{784, 128}, nn::ReLU{}, nn::Linear{128, 10}};
+  model.append([](Tensor x) { return x / 2; });  // a plain function can be a layer
+  std::cout << model << '\n';                    // a table of layers, shapes and parameter counts
+  EXPECT_NE(printed.str().find("101,770 parameters"), std::string::npos);
+  const Tensor pictures = rand({1, 1, 28, 28});
+  Tape tape;
+  const Tensor loss = cross_entropy(model(pictures), {3});
+  tape.backward(loss);
+  for (Tensor p : model.parameters()) {
+    if (auto g = p.grad()) p.assign(p - 0.1 * *g);
+    p.slot().reset();
+  }
+  EXPECT_LT(cross_entropy(model(pictures), {3}).item(), loss.item());
+}
+
+TEST_F(Snippets, AModuleWithGroupsAndASchedule) {
+  struct Net : nn::Module {
+    nn::Linear hidden = register_module("hidden", nn::Linear{784, 128});
+    nn::ModuleList<nn::Linear> heads = register_module("heads", nn::ModuleList{3, [] { return nn::Linear{128, 10}; }});
+    Tensor gain = register_parameter("gain", ones({1}));       // trained and saved
+    Tensor offset = register_buffer("offset", zeros({784}));   // saved, not trained
+
+    Tensor operator()(const Tensor& x, int task) const { return heads[task](relu(hidden(x - offset))) * gain; }
+  };
+  Net net;
+  optim::AdamW optimizer{net.parameters(), {.lr = 1e-3}};
+  optimizer.add_group(net.heads.parameters(), {.lr = 1e-2, .weight_decay = 0});
+
+  const int steps = 100;
+  for (int step = 0; step < steps; ++step) {
+    Tape tape;
+    tape.backward(cross_entropy(net(randn({32, 784}), 0), randint(10, {32})));
+    clip_grad_norm(net.parameters(), 1.0);  // returns the norm before clipping
+    optimizer.set_lr(optim::cosine_lr(1e-3, step, steps));
+    optimizer.step();
+  }
+  EXPECT_NE(net.gain.item(), 1);
+}
+
+TEST_F(Snippets, OptionsOfOps) {
+  const Tensor x = ones({2, 1, 4, 4});
+  const Tensor w = parameter(ones({3, 1, 3, 3}));
+  const Tensor b = zeros({3});
+  const Tape tape;
+  conv2d(x, w, b, {.stride = 2, .padding = 1});   // F.conv2d(x, w, b, stride=2, padding=1)
+  sum(x, {0, -1}, {.keepdim = true});             // x.sum((0, -1), keepdim=True)
+  EXPECT_EQ(tape.values().front().slot.shape(), (Shape{2, 3, 2, 2}));
+}
+
+Tensor cube(const Tensor& x) {
+  Tensor y = pow(x.detach(), 3);
+  return record({"cube", "3 * x * x * g"}, y, {x}, saved("x", x),
+                [](const Tensor& g, const Tensor& x) { return 3 * x * x * g; });
+}
+
+TEST_F(Snippets, AnOpOfOnesOwn) {
+  gradcheck(cube, randn({2, 3}), {.order = 2});
+  gradcheck([](const Tensors& x) { return linear(x[0], x[1]); }, {randn({2, 3}), randn({4, 3})});
+  EXPECT_EQ(cube(scalar(2)).item(), 8);
+}
+
+TEST_F(Snippets, TheLoopFromPyTorch) {
+  auto [train, test] = data::sample();
+  nn::Sequential model{nn::Flatten{}, nn::Linear{784, 128}, nn::ReLU{}, nn::Linear{128, 10}};
+  optim::SGD optimizer{model.parameters(), {.lr = 0.1}};
+  for (auto [x, y] : data::batches(train, {.size = 64, .shuffle = true})) {
+    Tape tape;  // records until the end of the scope
+    Tensor loss = cross_entropy(model(x), y);
+    tape.backward(loss);
+    optimizer.step();  // also empties the gradients
+  }
+  EXPECT_GT(accuracy(model(test.inputs()), test.targets()), 0.5);
+}
+
+TEST_F(Snippets, AModuleFromPyTorch) {
+  struct Net : nn::Module {
+    nn::Linear hidden = register_module("hidden", nn::Linear{784, 128});
+    nn::Linear head = register_module("head", nn::Linear{128, 10});
+    Tensor gain = register_parameter("gain", ones({1}));
+
+    Tensor operator()(const Tensor& x) const { return head(relu(hidden(x))) * gain; }
+  };
+  EXPECT_EQ(Net{}(zeros({2, 784})).shape(), (Shape{2, 10}));
+}
+
+}  // namespace
+}  // namespace reel::test

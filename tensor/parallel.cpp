@@ -6,6 +6,7 @@
 #include <charconv>
 #include <chrono>
 #include <cstdlib>
+#include <ctime>
 #include <exception>
 #include <fstream>
 #include <string>
@@ -108,6 +109,40 @@ int current_core() { return -1; }
 void leave_core(int /*core*/) {}
 #endif
 
+/// Makes a worker stand back while its core is shared with another program. Every job would otherwise wait whenever the
+/// worker is switched out, and its spinning would take time from the other. The caller runs its parts meanwhile.
+class Courtesy {
+ public:
+  void restart() {
+    start_ = Clock::now();
+    used_ = processor_time();
+  }
+
+  void nap_if_crowded() {
+    const auto elapsed = Clock::now() - start_;
+    if (elapsed < 12ms) return;
+    if (3 * (processor_time() - used_) < 2 * elapsed) {
+      std::this_thread::sleep_for(nap_);
+      nap_ = std::min<Clock::duration>(2 * nap_, 500ms);
+    } else {
+      nap_ = std::max<Clock::duration>(nap_ / 2, shortest_nap);
+    }
+    restart();
+  }
+
+ private:
+  static Clock::duration processor_time() {
+    timespec used{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+  }
+
+  static constexpr Clock::duration shortest_nap = 10ms;
+  Clock::time_point start_ = Clock::now();
+  Clock::duration used_ = processor_time();
+  Clock::duration nap_ = shortest_nap;
+};
+
 /// One worker's mailbox, on a cache line of its own.
 struct alignas(128) Seat {
   enum State : int { idle, asleep, offered, running };
@@ -145,13 +180,19 @@ struct alignas(128) Seat {
 
   [[noreturn]] void serve(int part) {
     inside_job = true;
+    Courtesy courtesy;
     while (true) {
+      courtesy.nap_if_crowded();
       leave_core(callers_core.load(std::memory_order_relaxed));
       if (spin_until([&] { return claim(running); }, 500us)) {
         run(part);
         state.store(idle, std::memory_order_release);
-      } else if (int expected = idle; state.compare_exchange_strong(expected, asleep)) {
+        continue;
+      }
+      courtesy.nap_if_crowded();
+      if (int expected = idle; state.compare_exchange_strong(expected, asleep)) {
         state.wait(asleep);
+        courtesy.restart();
       }
     }
   }

@@ -6,9 +6,11 @@
 namespace reel::kernels::REEL_ISA {
 namespace {
 
-constexpr int64_t max_depth = 512;             ///< Of a block along k.
-constexpr int64_t a_block_bytes = 256 * 1024;  ///< A block of a stays in the second-level cache.
-constexpr int64_t first_level_bytes = 24 * 1024;
+template <class T>
+constexpr int64_t max_depth = 1536 / sizeof(T);        ///< Of a block along k.
+constexpr int64_t a_block_bytes = int64_t{384} << 10;  ///< A block of a stays in the second-level cache,
+constexpr int64_t strip_bytes = 512;                   ///< with a strip of b that is this wide.
+constexpr int64_t first_level_bytes = int64_t{24} << 10;
 
 /// What threads_for is told: a core does about eight multiply-adds in the time of one element of a plain loop.
 int64_t cost_of(int64_t m, int64_t n, int64_t k) { return m * n * k / 8 + (m * k + k * n + m * n) / 2; }
@@ -83,32 +85,52 @@ void run_panel(const Panel<T>& whole, int64_t m) {
   });
 }
 
-/// One block of a against every panel of b. A panel is copied if its rows are not contiguous or it ends within a
-/// vector, and if many tiles would read rows that straddle cache lines or crowd into a few of the cache's sets.
+/// A row stride for a copy: an odd number of cache lines, which spreads the rows over all the sets of a cache.
+template <class T>
+int64_t padded_stride(int64_t columns) {
+  constexpr int64_t line = 64 / sizeof(T);
+  return (divide_up(columns, line) | 1) * line;
+}
+
+/// Whether lines this far apart crowd into so few sets that they evict one another.
+template <class T>
+bool crowds_cache(int64_t stride) {
+  return stride * int64_t{sizeof(T)} % 1024 == 0;
+}
+
+/// One block of a against every panel of b. A strip of b is copied first if its rows are not contiguous or it ends
+/// within a vector, and if many tiles would read rows that straddle cache lines or crowd the cache.
 template <class T>
 void multiply_block(const Product<T>& job, bool accumulate) {
   constexpr int64_t widest = max_vectors * lanes<T>;
-  const int64_t stride_bytes = job.b.row_stride * int64_t{sizeof(T)};
-  const bool scattered = job.m > 48 && job.k > 16 && (stride_bytes % 2048 == 0 || stride_bytes % vector_bytes != 0);
-  const bool always_copy = job.b_rows == nullptr && (job.b.column_stride != 1 || scattered);
+  const bool awkward =
+      job.m > 48 && job.k > 16 && (crowds_cache<T>(job.b.row_stride) || job.b.row_stride % lanes<T> != 0);
+  const bool always_copy = job.b_rows == nullptr && (job.b.column_stride != 1 || awkward);
   const bool copy_last = job.b_rows == nullptr && job.n % lanes<T> != 0;
-  const Scratch<T> packed(always_copy || copy_last ? job.k * widest : 0);
+  const int64_t strip = least(job.n, always_copy && job.b.column_stride == 1 ? strip_bytes / sizeof(T) : widest);
+  const int64_t stride = strip <= widest ? divide_up(strip, lanes<T>) * lanes<T> : padded_stride<T>(strip);
+  const Scratch<T> copy(always_copy || copy_last ? job.k * stride : 0);
 
-  for (int64_t column = 0; column < job.n;) {
+  for (int64_t column = 0, copy_begin = 0, copy_end = 0; column < job.n;) {
     const int64_t vectors_left = divide_up(job.n - column, lanes<T>);
     const int64_t vectors =
         vectors_left == max_vectors + 1 ? max_vectors - max_vectors / 4 : least(vectors_left, max_vectors);
-    const int64_t width = vectors * lanes<T>;
-    const int64_t columns = least(width, job.n - column);
+    const int64_t columns = least(vectors * lanes<T>, job.n - column);
     Matrix<T> b = from(job.b, 0, column);
-    const bool has_next = job.b_rows == nullptr && b.column_stride == 1 && column + width + widest <= job.n;
-    const Matrix<T> next = has_next ? from(b, 0, width) : Matrix<T>{job.a.data, 0, 1};
-    if (always_copy || (copy_last && columns < width)) {
-      if (columns < width) {  // Stale bits in the spare lanes could be subnormals, which are slow.
-        for (int64_t p = 1; p <= job.k; ++p) store(packed.data() + p * width - lanes<T>, Vec<T>{});
+    Matrix<T> next{job.a.data, 0, 1};
+    if (always_copy || (copy_last && columns % lanes<T> != 0)) {
+      if (column + columns > copy_end) {
+        const int64_t taken = least(strip, job.n - column);
+        // Stale bits in the spare lanes could be subnormals, which are slow.
+        for (int64_t p = 0; taken % lanes<T> != 0 && p < job.k; ++p)
+          store(copy.data() + p * stride + taken / lanes<T> * lanes<T>, Vec<T>{});
+        copy_matrix(copy.data(), stride, b, job.k, taken);
+        copy_begin = column;
+        copy_end = column + taken;
       }
-      copy_matrix(packed.data(), width, b, job.k, columns);
-      b = {packed.data(), width, 1};
+      b = {copy.data() + column - copy_begin, stride, 1};
+    } else if (job.b_rows == nullptr && column + columns < job.n) {
+      next = from(b, 0, columns);
     }
     run_panel<T>(
         {0, columns, job.k, job.a, b.data, b.row_stride, job.b_rows, job.c + column, job.c_row_stride, accumulate,
@@ -120,9 +142,15 @@ void multiply_block(const Product<T>& job, bool accumulate) {
 
 template <class T>
 void multiply_by_outer_tiles(const Product<T>& job) {
-  if (job.k <= max_depth && job.m * job.k * int64_t{sizeof(T)} <= first_level_bytes) return multiply_block(job, false);
-  const int64_t depth = divide_up(job.k, divide_up(job.k, max_depth));
+  if (job.k <= max_depth<T> && job.m * job.k * int64_t{sizeof(T)} <= first_level_bytes)
+    return multiply_block(job, false);
+  const int64_t depth = divide_up(job.k, divide_up(job.k, max_depth<T>));
   const int64_t height = divide_up(job.m, divide_up(job.m * depth * int64_t{sizeof(T)}, a_block_bytes));
+  // A transposed a is walked down its columns, once for every panel.
+  const bool copy_a =
+      job.a.column_stride > 1 && crowds_cache<T>(job.a.column_stride) && job.n > 4 * max_vectors * lanes<T>;
+  const Scratch<T> copy(copy_a ? depth * padded_stride<T>(height) : 0);
+
   for (int64_t row = 0; row < job.m; row += height) {
     for (int64_t p = 0; p < job.k; p += depth) {
       Product<T> block = part_of(job, row, least(height, job.m - row), 0, job.n);
@@ -132,6 +160,12 @@ void multiply_by_outer_tiles(const Product<T>& job) {
         block.b_rows += p;
       } else {
         block.b = from(block.b, p, 0);
+      }
+      if (copy_a) {
+        const int64_t stride = padded_stride<T>(height);
+        copy_matrix<T>(copy.data(), stride, {block.a.data, block.a.column_stride, block.a.row_stride}, block.k,
+                       block.m);
+        block.a = {copy.data(), 1, stride};
       }
       multiply_block(block, p > 0);
     }
@@ -182,7 +216,7 @@ template <class T>
 bool prefers_dot_tiles(const Product<T>& job) {
   if (job.a.column_stride != 1 || job.b.row_stride != 1 || job.b_rows != nullptr || job.row_bias != nullptr)
     return false;
-  const int64_t transposition = job.n * job.k * int64_t{sizeof(T)} > 2 * a_block_bytes ? 32 : 12;  // Of a vector
+  const int64_t transposition = job.n * job.k * int64_t{sizeof(T)} > a_block_bytes ? 32 : 12;  // Of a vector
   const int64_t dot = job.m * job.n * (divide_up(job.k, lanes<T>) * (job.k % lanes<T> == 0 ? 16 : 18) / 16 + 5);
   const int64_t outer = (job.m + transposition) * divide_up(job.n, lanes<T>) * job.k;
   return dot < outer;

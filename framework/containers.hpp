@@ -32,7 +32,7 @@ class Sequential : public Module {
   }
 
   template <Layer T>
-  Sequential& append(T layer) {
+  Sequential& append(T layer) {  // NOLINT(performance-unnecessary-value-param): it is moved
     if constexpr (std::derived_from<T, Module>) {
       register_module(std::to_string(size()), layer);
     } else {

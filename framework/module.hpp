@@ -62,7 +62,7 @@ class Module {
   Tensor register_buffer(const std::string& name, const Tensor& values);
   /// Returns the module to keep.
   template <std::derived_from<Module> Child>
-  Child register_module(const std::string& name, Child child) {
+  Child register_module(const std::string& name, Child child) {  // NOLINT(performance-unnecessary-value-param)
     add_child(name, child, __PRETTY_FUNCTION__);
     return child;
   }

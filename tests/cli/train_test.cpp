@@ -1,7 +1,9 @@
 #include <cmath>
 #include <csignal>
+#include <fstream>
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 

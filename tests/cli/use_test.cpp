@@ -1,4 +1,5 @@
 // What can be done with a trained model: eval, predict, inspect and the report.
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "reel/reel.hpp"

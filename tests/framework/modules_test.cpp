@@ -1,6 +1,8 @@
 #include <cmath>
 #include <optional>
 
+#include <fmt/core.h>
+
 #include "reel/reel.hpp"
 #include "tests/framework/open_module.hpp"
 #include "tests/support/support.hpp"

@@ -2,6 +2,7 @@
 #include <csignal>
 #include <limits>
 
+#include <fmt/core.h>
 #include <sys/resource.h>
 #include <unistd.h>
 

@@ -1,4 +1,6 @@
 // Optimizers, schedules and clipping against PyTorch.
+#include <fmt/core.h>
+
 #include "reel/reel.hpp"
 #include "tests/reference/corpus.hpp"
 #include "tests/reference/optimizers.hpp"

@@ -14,7 +14,9 @@ template <class T>
 struct fmt::formatter<T> {
   constexpr auto parse(format_parse_context& context) { return context.begin(); }
   auto format(const T& value, format_context& context) const {
-    return fmt::format_to(context.out(), "{}", reel::to_string(value));
+    auto out = context.out();  // Not format_to, which Clang 19 cannot link against a build of fmt 9 by GCC.
+    for (const char c : reel::to_string(value)) *out++ = c;
+    return out;
   }
 };
 

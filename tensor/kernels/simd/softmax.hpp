@@ -4,6 +4,7 @@
 #include "reel/tensor/kernels/simd/math.hpp"
 
 namespace reel::kernels::REEL_ISA {
+namespace {
 
 /// A vector's worth of rows at a time, so that their ordered sums and logarithms each take one lane.
 template <class T>
@@ -85,4 +86,5 @@ void run(const SoftmaxGradient<T>& job) {
   }
 }
 
+}  // namespace
 }  // namespace reel::kernels::REEL_ISA

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "command.hpp"
+#include "reel/framework/data_parallel.hpp"
 #include "reel/tensor/fail.hpp"
 
 namespace reel::cli {
@@ -79,6 +80,10 @@ std::string csv(const Table& table) {
   }
   return text;
 }
+
+// mpirun gives each rank a terminal even when its own output goes to a file.
+ProgressLog::ProgressLog(std::FILE* stream)
+    : stream_(stream), terminal_(stream != nullptr && is_terminal(stream) && launched_ranks() == 1) {}
 
 void ProgressLog::say(std::string_view lines) {
   erase_bar();

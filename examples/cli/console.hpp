@@ -33,7 +33,7 @@ std::string csv(const Table& table);
 /// All that a training run says while it works. With a null stream it says nothing.
 class ProgressLog {
  public:
-  explicit ProgressLog(std::FILE* stream) : stream_(stream), terminal_(stream != nullptr && is_terminal(stream)) {}
+  explicit ProgressLog(std::FILE* stream);
   ProgressLog(const ProgressLog&) = delete;
   ProgressLog& operator=(const ProgressLog&) = delete;
   ~ProgressLog() { erase_bar(); }

@@ -27,7 +27,8 @@ struct Prediction {
   std::vector<std::size_t> likeliest(std::size_t count) const {
     std::vector<std::size_t> order(values.size());
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) { return values[a] > values[b]; });
+    std::sort(order.begin(), order.end(),
+              [&](std::size_t a, std::size_t b) { return std::pair(-values[a], a) < std::pair(-values[b], b); });
     order.resize(std::min(count, order.size()));
     return order;
   }

@@ -141,8 +141,9 @@ std::string mistakes(const Evaluation& evaluation, const data::Dataset& test) {
   std::vector<std::size_t> worst(answers.size());
   std::iota(worst.begin(), worst.end(), 0);
   std::erase_if(worst, [&](std::size_t i) { return answers[i].truth == answers[i].predicted; });
-  std::stable_sort(worst.begin(), worst.end(),
-                   [&](std::size_t a, std::size_t b) { return answers[a].confidence > answers[b].confidence; });
+  std::sort(worst.begin(), worst.end(), [&](std::size_t a, std::size_t b) {
+    return std::pair(-answers[a].confidence, a) < std::pair(-answers[b].confidence, b);
+  });
   worst.resize(std::min(worst.size(), most_mistakes));
 
   const data::Preprocessing& form = test.preprocessing;

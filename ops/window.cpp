@@ -25,8 +25,10 @@ std::array<kernels::WindowAxis, 2> slide(std::string_view op, const Tensor& inpu
   check("stride", window.stride, 1);
   check("padding", window.padding, 0);
   check("dilation", window.dilation, 1);
-  if (input.size(-2) * input.size(-1) > 64 * limit) {
-    fail(ErrorCode::LimitExceeded, "{}: the pictures of {} have more than 2^30 pixels.", op, input.shape());
+  if (Shape{input.size(-2) + 2 * window.padding.height, input.size(-1) + 2 * window.padding.width}.numel() >
+      64 * limit) {
+    fail(ErrorCode::LimitExceeded, "{}: once padded, the pictures of {} have more than 2^30 pixels.", op,
+         input.shape());
   }
 
   const auto along = [&](int64_t size, int64_t Size2::* axis) {

@@ -6,18 +6,12 @@
 #include <charconv>
 #include <chrono>
 #include <cstdlib>
-#include <ctime>
 #include <exception>
-#include <fstream>
-#include <string>
 #include <system_error>
 #include <thread>
 #include <utility>
 
-#ifdef __linux__
-#include <sched.h>
-#endif
-
+#include "reel/tensor/cores.hpp"
 #include "reel/tensor/fail.hpp"
 #include "reel/tensor/runtime.hpp"
 
@@ -29,36 +23,9 @@ using namespace std::chrono_literals;
 
 constexpr int max_threads = 256;
 
-/// The cores in the affinity mask, or the cgroup's quota if that is less.
-int usable_cores() {
-  int cores = static_cast<int>(std::thread::hardware_concurrency());
-#ifdef __linux__
-  if (cpu_set_t mask; sched_getaffinity(0, sizeof mask, &mask) == 0) cores = CPU_COUNT(&mask);
-  const auto limit_to = [&](std::istream&& quotas, std::istream* periods) {
-    int64_t quota = 0;
-    int64_t period = 0;
-    if (quotas >> quota && (periods != nullptr ? *periods : quotas) >> period && quota > 0 && period > 0) {
-      cores = static_cast<int>(std::min<int64_t>(cores, quota / period));
-    }
-  };
-  // Version 2: a quota on this process's group, or on any above it, binds. "max" means none.
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::")) continue;
-    for (std::string group = line.substr(3) + "/"; group.find('/') != std::string::npos;) {
-      group.erase(group.rfind('/'));
-      limit_to(std::ifstream("/sys/fs/cgroup" + group + "/cpu.max"), nullptr);
-    }
-  }
-  std::ifstream period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");  // Version 1
-  limit_to(std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"), &period);
-#endif
-  return std::clamp(cores, 1, max_threads);
-}
-
 int initial_threads() {
   const char* setting = std::getenv("REEL_NUM_THREADS");
-  if (setting == nullptr || *setting == '\0') return usable_cores();
+  if (setting == nullptr || *setting == '\0') return std::clamp(cores::usable(), 1, max_threads);
   const std::string_view text = setting;
   int count = 0;
   const char* end = std::from_chars(text.begin(), text.end(), count).ptr;
@@ -90,58 +57,6 @@ bool spin_until(const Ready& ready, Clock::duration patience) {
 }
 
 constinit thread_local bool inside_job = false;
-
-#ifdef __linux__
-int current_core() { return sched_getcpu(); }
-
-/// Linux tends to wake a worker on its caller's core, and may leave the two there for seconds while another core
-/// idles. Excluding that core for a moment moves the worker, and pins nothing.
-void leave_core(int core) {
-  cpu_set_t allowed;
-  if (core < 0 || current_core() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
-  if (CPU_COUNT(&allowed) < num_threads()) return;
-  cpu_set_t others = allowed;
-  CPU_CLR(core, &others);
-  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
-}
-#else
-int current_core() { return -1; }
-void leave_core(int /*core*/) {}
-#endif
-
-/// Makes a worker stand back while its core is shared with another program. Every job would otherwise wait whenever the
-/// worker is switched out, and its spinning would take time from the other. The caller runs its parts meanwhile.
-class Courtesy {
- public:
-  void restart() {
-    start_ = Clock::now();
-    used_ = processor_time();
-  }
-
-  void nap_if_crowded() {
-    const auto elapsed = Clock::now() - start_;
-    if (elapsed < 12ms) return;
-    if (3 * (processor_time() - used_) < 2 * elapsed) {
-      std::this_thread::sleep_for(nap_);
-      nap_ = std::min<Clock::duration>(2 * nap_, 500ms);
-    } else {
-      nap_ = std::max<Clock::duration>(nap_ / 2, shortest_nap);
-    }
-    restart();
-  }
-
- private:
-  static Clock::duration processor_time() {
-    timespec used{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
-  }
-
-  static constexpr Clock::duration shortest_nap = 10ms;
-  Clock::time_point start_ = Clock::now();
-  Clock::duration used_ = processor_time();
-  Clock::duration nap_ = shortest_nap;
-};
 
 /// One worker's mailbox, on a cache line of its own.
 struct alignas(128) Seat {
@@ -180,10 +95,10 @@ struct alignas(128) Seat {
 
   [[noreturn]] void serve(int part) {
     inside_job = true;
-    Courtesy courtesy;
+    cores::Courtesy courtesy;
     while (true) {
       courtesy.nap_if_crowded();
-      leave_core(callers_core.load(std::memory_order_relaxed));
+      cores::leave(callers_core.load(std::memory_order_relaxed));
       if (spin_until([&] { return claim(running); }, 500us)) {
         run(part);
         state.store(idle, std::memory_order_release);
@@ -192,7 +107,6 @@ struct alignas(128) Seat {
       courtesy.nap_if_crowded();
       if (int expected = idle; state.compare_exchange_strong(expected, asleep)) {
         state.wait(asleep);
-        courtesy.restart();
       }
     }
   }
@@ -243,7 +157,7 @@ void run_parts(int parts, void (*task)(const void* context, int part), const voi
     return;
   }
   pool.start_workers(parts);
-  const int core = current_core();
+  const int core = cores::current();
   for (int part = parts - 1; part >= 0; --part) pool.seats[part].offer(task, context, core);
 
   inside_job = true;

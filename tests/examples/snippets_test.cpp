@@ -31,6 +31,37 @@ class Snippets : public ::testing::Test {
   std::streambuf* previous_buffer_ = nullptr;
 };
 
+TEST_F(Snippets, AFirstGradient) {
+  Tensor w = parameter(tensor({1, 2, 3}));
+  Tape tape;
+  Tensor loss = sum(w * w);
+  tape.backward(loss);
+  std::cout << *w.grad() << '\n';  // [2, 4, 6]
+  EXPECT_EQ(printed.str(), "[2, 4, 6]\n");
+}
+
+TEST_F(Snippets, AFirstModel) {
+  struct Net : nn::Module {
+    nn::Linear hidden = register_module("hidden", nn::Linear{1, 32});
+    nn::Linear head = register_module("head", nn::Linear{32, 1});
+
+    Tensor operator()(const Tensor& x) const { return head(tanh(hidden(x))); }
+  };
+
+  Tensor x = unsqueeze(linspace(-3, 3, 100), 1);  // [100, 1]
+  Tensor y = sin(x);
+  Net net;
+  optim::Adam optimizer{net.parameters(), {.lr = 0.01}};
+
+  for (int step = 0; step < 1000; ++step) {
+    Tape tape;
+    tape.backward(mse_loss(net(x), y));
+    optimizer.step();  // There is no zero_grad to forget: this empties the slots.
+  }
+  std::cout << mse_loss(net(x), y).item() << '\n';  // Without a tape, nothing is recorded.
+  EXPECT_LT(std::stod(printed.str()), 0.01);
+}
+
 TEST_F(Snippets, SavingAndLoading) {
   nn::Sequential model{nn::Linear{784, 128}, nn::ReLU{}, nn::Linear{128, 10}};
   save(model, "model.safetensors");

@@ -19,9 +19,9 @@ inline Arguments read_arguments(int argc, char** argv, int default_steps, std::s
     std::string_view word = argv[i];
     if (word == "--steps" && i + 1 < argc) {
       word = argv[++i];
-      const char* end = word.data() + word.size();
+      const char* end = argv[i] + word.size();
       arguments.steps = 0;
-      if (std::from_chars(word.data(), end, arguments.steps).ptr == end && arguments.steps > 0) continue;
+      if (std::from_chars(argv[i], end, arguments.steps).ptr == end && arguments.steps > 0) continue;
     } else if (!word.starts_with('-') && !path_name.empty() && arguments.path.empty()) {
       arguments.path = word;
       continue;

@@ -44,8 +44,8 @@ class Replay::Recorder : public StepObserver {
  private:
   /// A tensor is named after it is recorded, so the names are read as late as they can be.
   std::string names() const {
-    std::vector<std::string> values;
-    for (std::size_t i = 0; i < tape().values().size(); ++i) values.push_back(label_of_value(tape(), i));
+    std::vector<std::string> values(tape().values().size());
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = label_of_value(tape(), i);
     const auto leaf = [&](const Edge& edge) {
       return fmt::format(R"({{"name":{},"parameter":{}}})", script_string(label_of_edge(tape(), edge)),
                          edge.kind == Edge::Kind::parameter);

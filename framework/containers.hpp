@@ -21,35 +21,32 @@ concept Layer = std::is_invocable_r_v<Tensor, T&, Tensor>;
 /// Applies its layers in order.
 class Sequential : public Module {
  public:
-  Sequential() = default;
+  Sequential();
   Sequential(const Sequential&) = default;
   Sequential& operator=(const Sequential&) = default;
+  ~Sequential();
   /// `Sequential{other}` is a copy of another Sequential. To nest one alone, use append.
   template <Layer... Layers>
     requires(sizeof...(Layers) > 1 || !(std::same_as<Layers, Sequential> && ...))
-  explicit Sequential(Layers... layers) {
+  explicit Sequential(Layers... layers) : Sequential() {
     (append(std::move(layers)), ...);
   }
 
   template <Layer T>
   Sequential& append(T layer) {  // NOLINT(performance-unnecessary-value-param): it is moved
     if constexpr (std::derived_from<T, Module>) {
-      register_module(std::to_string(size()), layer);
+      register_module(next_name(), layer);
     } else {
-      register_module(std::to_string(size()), Function{});
+      register_module(next_name(), Function{});
     }
-    steps_->push_back({std::make_shared<T>(std::move(layer)),
-                       [](void* self, Tensor&& x) -> Tensor { return (*static_cast<T*>(self))(std::move(x)); }});
+    add_step({std::make_shared<T>(std::move(layer)),
+              [](void* self, Tensor&& x) -> Tensor { return (*static_cast<T*>(self))(std::move(x)); }});
     return *this;
   }
 
   std::size_t size() const { return steps_->size(); }
 
-  Tensor operator()(Tensor x) const {
-    // The tensor is moved along, so that an activation can reuse its buffer.
-    for (const Step& step : *steps_) x = step.call(step.layer.get(), std::move(x));
-    return x;
-  }
+  Tensor operator()(Tensor x) const;
 
  private:
   /// Stands for a plain function in the registry.
@@ -59,7 +56,10 @@ class Sequential : public Module {
     Tensor (*call)(void* layer, Tensor&& x);
   };
 
-  std::shared_ptr<std::vector<Step>> steps_ = std::make_shared<std::vector<Step>>();
+  std::string next_name() const;
+  void add_step(Step step);
+
+  std::shared_ptr<std::vector<Step>> steps_;
 };
 
 /// Modules of one type, for a forward pass that loops over them.

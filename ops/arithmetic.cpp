@@ -120,7 +120,9 @@ Tensor pow(const Operand& input, const Operand& exponent) {
   return record(
       {"pow", "a: g * b * pow(a, b - 1), b: g * y * log(a)", true}, y, {in.a, in.b},
       saved("a", in.a, "b", in.b, "y", y),
-      [](auto g, auto& a, auto& b, auto& /*y*/) { return where(b == 0, 0, g * (b * pow(a, b - 1))); },
+      [](auto g, auto& a, auto& b, auto& y) {
+        return g * (is_recording() ? where(b == 0, 0, b * pow(a, b - 1)) : kernels::map({Fn::pow_slope}, a, b, y));
+      },
       [](auto g, auto& a, auto& b, auto& y) { return g * where((a == 0) * (b >= 0), 0, y * log(a)); });
 }
 

@@ -1,5 +1,7 @@
 #include "reel/autograd/inspect/anomaly.hpp"
 
+#include <algorithm>
+
 #include "reel/autograd/inspect/labels.hpp"
 #include "reel/autograd/inspect/statistics.hpp"
 #include "reel/tensor/fail.hpp"
@@ -75,14 +77,15 @@ void AnomalyCheck::recorded(std::size_t record, std::span<const Input> inputs, s
   const auto reads_mask = [&] {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const Tensor& input = *inputs[i].tensor;
-      if (added.inputs[i].kind == Edge::Kind::value && masked_.contains(added.inputs[i].value)) return true;
+      if (added.inputs[i].kind == Edge::Kind::value && std::ranges::binary_search(masked_, added.inputs[i].value))
+        return true;
       if (readable_beside(input, outputs[0]) && Statistics(input).below_all > 0) return true;
     }
     return false;
   };
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Statistics found(outputs[i]);
-    if (found.below_all > 0) masked_.insert(added.first_output + i);
+    if (found.below_all > 0) masked_.push_back(added.first_output + i);
     // A rule may compute a branch that it then discards, so it is judged by what it returns.
     if (in_rule_ || found.not_finite() == 0 || (found.not_finite() == found.below_all && reads_mask())) continue;
     fail(ErrorCode::NotFinite, "forward: {} gave {}.{}", label_of_record(tape(), record), damage(found, outputs[i]),

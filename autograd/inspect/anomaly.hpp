@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "reel/autograd/inspect/inspector.hpp"
@@ -33,7 +32,7 @@ class AnomalyCheck : public Inspector {
   std::string describe_inputs(std::size_t record, std::span<const Input> inputs, const Tensor& output) const;
 
   std::vector<Suspect> suspects_;
-  std::unordered_set<std::size_t> masked_;  ///< The values that hold -infinity.
+  std::vector<std::size_t> masked_;  ///< The values that hold -infinity, in order.
   bool in_rule_ = false;
 };
 

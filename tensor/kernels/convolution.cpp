@@ -46,12 +46,14 @@ struct DealtAxis {
       const int64_t count = places_before(window.padding + window.input) - first;
       phases.push_back({first, count, first * window.stride + remainder - window.padding});
       covered += count;
+      shared = std::min({shared, first, length - first - count, length - window.output});
     }
   }
 
   int64_t length;                ///< Of each phase.
   SmallVector<Phase, 4> phases;  ///< Only those that a tap reads: tap t reads phase t % phases.size().
   int64_t covered = 0;           ///< How many input positions are in one of them.
+  int64_t shared = length;       ///< How much of the padding after one row can be the padding before the next.
 };
 
 /// The flat layouts of one picture's input and output.
@@ -123,8 +125,8 @@ struct FlatLayout {
   Pooled<Tap> taps;
   int64_t input_size = height.input * width.input;
   int64_t output_size = height.output * width.output;
-  int64_t pitch = columns.length;
-  int64_t plane = whole_vectors(rows.length * pitch);
+  int64_t pitch = columns.length - columns.shared;
+  int64_t plane = whole_vectors(rows.length * pitch + columns.shared);
   int64_t channel_size = plane * std::ssize(rows.phases) * std::ssize(columns.phases);
   int64_t outputs = whole_vectors((height.output - 1) * pitch + width.output);  ///< Those thrown away included.
 };

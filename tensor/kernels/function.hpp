@@ -50,6 +50,8 @@ enum class Fn : std::uint8_t {
   dropout,
   // Of d and g: (first * d) * g
   mse_gradient,
+  // Of a, b and y = pow(a, b): the derivative in a
+  pow_slope,
   // Of lp, one-hot and g: (exp(lp) - one_hot) * g / first
   cross_entropy_gradient,
 };

@@ -40,7 +40,7 @@ Vec<int64_t> integer_power(Vec<int64_t> base, Vec<int64_t> exponent) {
   using Unsigned = Vec<std::uint64_t>;
   auto square = (Unsigned)base;
   Unsigned result = splat<std::uint64_t>(1);
-  for (; across_lanes(exponent, [](auto a, auto b) { return a | b; })[0] != 0; exponent >>= 1, square *= square) {
+  for (; any(exponent); exponent >>= 1, square *= square) {
     result = (exponent & 1) != 0 ? result * square : result;
   }
   return (Vec<int64_t>)result;

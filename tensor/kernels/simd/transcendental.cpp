@@ -1,5 +1,6 @@
 // The elementwise functions that need Eigen's exp, log and their kin, and the softmax.
 
+#include <limits>
 #include <numbers>
 
 #include "reel/tensor/kernels/simd/map.hpp"
@@ -60,6 +61,12 @@ void map_transcendental(const Map<T>& job) {
           },
           [=](V g, V x) { return x * first > second ? g : g * sigmoid(x * first); });
     case Fn::pow: return map<2>(job, [](V a, V b) { return pow(a, b); });
+    case Fn::pow_slope:
+      return map<3>(job, [](V a, V b, V y) {  // y / a spares a second power, unless y has left the normal range.
+        const auto abnormal = ~((abs(y) >= std::numeric_limits<T>::min()) & (abs(y) < infinity<T>));
+        const V lower = any(abnormal) ? (abnormal ? pow(a, b - 1) : y / a) : y / a;
+        return b == 0 ? V{} : b * lower;
+      });
     case Fn::cross_entropy_gradient:
       return map<3>(job, [=](V lp, V one_hot, V g) { return (exp(lp) - one_hot) * g / first; });
     default: __builtin_unreachable();

@@ -300,6 +300,12 @@ REEL_INLINE V total(V v) {
   return across_lanes(v, [](V a, V b) { return a + b; });
 }
 
+/// Whether any lane is not zero.
+template <class V>
+REEL_INLINE bool any(V v) {
+  return across_lanes(v, [](V a, V b) { return a | b; })[0] != 0;
+}
+
 /// Working memory from the pool, not initialised.
 template <class T>
 class Scratch {

@@ -1,7 +1,5 @@
 #include "reel/datasets/load.hpp"
 
-#include <new>
-
 #include "reel/datasets/examples.hpp"
 #include "reel/datasets/framing.hpp"
 #include "reel/datasets/readers/text.hpp"
@@ -15,16 +13,9 @@ namespace {
 /// Names the path if memory runs out, and gives back the large buffers that reading has left in the pool.
 template <class Work>
 auto while_reading(const std::string& path, const Work& work) {
-  try {
-    auto result = work();
-    pool::trim();
-    return result;
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::OutOfMemory, "{}: there is not enough memory to read it.", path);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::OutOfMemory) throw;
-    fail(ErrorCode::OutOfMemory, "{}: {}", path, error.what());
-  }
+  auto result = within_memory(path, work);
+  pool::trim();
+  return result;
 }
 
 void require_labels(const std::string& path, const Dataset& dataset) {

@@ -19,7 +19,7 @@ namespace reel::data {
 
 Splits sample() {
   const Archive archive("the bundled Fashion-MNIST sample", {reel_sample_begin, reel_sample_end});
-  return load_source(archive.name(), archive_source(archive), {});
+  return within_memory(archive.name(), [&] { return load_source(archive.name(), archive_source(archive), {}); });
 }
 
 }  // namespace reel::data

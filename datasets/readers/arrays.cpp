@@ -245,15 +245,21 @@ Tensor Archive::read(const std::string& array) const {
   }));
 }
 
-Tensor read_idx(const std::string& path) { return parse_idx(Input(path)); }
+Tensor read_idx(const std::string& path) {
+  return within_memory(path, [&] { return parse_idx(Input(path)); });
+}
 
-Tensor read_npy(const std::string& path) { return parse_npy(Input(path)); }
+Tensor read_npy(const std::string& path) {
+  return within_memory(path, [&] { return parse_npy(Input(path)); });
+}
 
 NamedArrays read_npz(const std::string& path) {
-  const Archive archive(path);
-  NamedArrays arrays;
-  for (const std::string& name : archive.arrays()) arrays.emplace_back(name, archive.read(name));
-  return arrays;
+  return within_memory(path, [&] {
+    const Archive archive(path);
+    NamedArrays arrays;
+    for (const std::string& name : archive.arrays()) arrays.emplace_back(name, archive.read(name));
+    return arrays;
+  });
 }
 
 }  // namespace reel::data

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <new>
 #include <string>
 #include <string_view>
 
@@ -12,6 +13,19 @@ namespace reel::data {
 template <class... Args>
 [[noreturn]] void bad_file(std::string_view file, fmt::format_string<const Args&...> cause, const Args&... args) {
   fail(ErrorCode::BadFile, "{}: {}", file, fmt::vformat(cause, fmt::make_format_args(args...)));
+}
+
+/// Returns work(). If memory runs out, for a tensor or for anything else, it throws OutOfMemory with the name.
+template <class Work>
+auto within_memory(std::string_view name, const Work& work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::OutOfMemory, "{}: there is not enough memory for it.", name);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::OutOfMemory) throw;
+    fail(ErrorCode::OutOfMemory, "{}: {}", name, error.what());
+  }
 }
 
 /// Throws if the first bytes are those of a kind of file that is mistaken for data, such as a saved error page.

@@ -2,6 +2,7 @@
 #include "reel/datasets/readers/picture.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 #include <memory>
 
@@ -127,6 +128,24 @@ bool is_whole(std::string_view bytes, int64_t width, int64_t height) {
   return word_at(bytes, 10, 4, false) + (width * bits + 31) / 32 * 4 * height <= bytes.size();
 }
 
+std::string to_png(const Tensor& picture, int64_t channels) {
+  const float scale = is_floating(picture.dtype()) || picture.dtype() == DType::boolean ? 255 : 1;
+  const std::vector<float> values = picture.to_vector<float>();
+  const std::size_t area = values.size() / channels;
+  std::vector<std::uint8_t> pixels(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    pixels[i % area * channels + i / area] = values[i] > 0 ? std::min(values[i] * scale + 0.5F, 255.0F) : 0;
+  }
+  std::string png;
+  const auto append = [](void* to, void* bytes, int count) {
+    static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), count);
+  };
+  if (stbi_write_png_to_func(append, &png, picture.size(-1), picture.size(-2), channels, pixels.data(), 0) == 0) {
+    throw std::bad_alloc();
+  }
+  return png;
+}
+
 }  // namespace
 
 bool is_picture(std::string_view start) {
@@ -176,7 +195,9 @@ Picture decode_picture(const std::string& path) {
     if (!is_whole(bytes, decoded.width, height)) refuse_cut_picture(path);
     // A PNG may name one colour as transparent, which stbi_info does not count as a channel.
     const int depth = png ? decoded.depth + decoded.depth % 2 : 0;
+    errno = 0;
     pixels.reset(stbi_load_from_memory(start, size, &decoded.width, &decoded.height, &decoded.depth, depth));
+    if (!pixels && errno == ENOMEM) throw std::bad_alloc();  // stb_image does not always give that as its reason.
     if (depth > 0) decoded.depth = depth;
   }
   if (!pixels) {
@@ -188,7 +209,7 @@ Picture decode_picture(const std::string& path) {
 }
 
 Tensor read_picture(const std::string& path) {
-  const Picture picture = decode_picture(path);
+  const Picture picture = within_memory(path, [&] { return decode_picture(path); });
   return tensor(picture.pixels, {picture.channels, picture.height, picture.width});
 }
 
@@ -198,21 +219,7 @@ std::string encode_png(const Tensor& picture) {
       picture.numel() > limits::picture_pixels) {
     fail(ErrorCode::ShapeMismatch, "encode_png: a picture is [H, W], [1, H, W] or [3, H, W], not {}.", picture.shape());
   }
-  const float scale = is_floating(picture.dtype()) || picture.dtype() == DType::boolean ? 255 : 1;
-  const std::vector<float> values = picture.to_vector<float>();
-  const std::size_t area = values.size() / channels;
-  std::vector<std::uint8_t> pixels(values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    pixels[i % area * channels + i / area] = values[i] > 0 ? std::min(values[i] * scale + 0.5F, 255.0F) : 0;
-  }
-  std::string png;
-  const auto append = [](void* to, void* bytes, int count) {
-    static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), count);
-  };
-  if (stbi_write_png_to_func(append, &png, picture.size(-1), picture.size(-2), channels, pixels.data(), 0) == 0) {
-    fail(ErrorCode::OutOfMemory, "encode_png: there is no memory for a picture of {}.", picture.shape());
-  }
-  return png;
+  return within_memory("encode_png", [&] { return to_png(picture, channels); });
 }
 
 void write_png(const Tensor& picture, const std::string& path) { write_atomically(path, encode_png(picture)); }

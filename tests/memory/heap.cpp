@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <cstdint>
 #include <cstdlib>
 
 #if defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
@@ -21,9 +22,12 @@ namespace {
 
 constinit std::atomic<std::int64_t> request_count{0};
 
-void* counted(void* block) {
+constinit std::atomic<std::size_t> largest_block{SIZE_MAX};
+
+/// Counts a request. One that is to be refused becomes a size that glibc cannot give.
+std::size_t asked(std::size_t bytes) {
   request_count.fetch_add(1, std::memory_order_relaxed);
-  return block;
+  return bytes <= largest_block ? bytes : PTRDIFF_MAX;
 }
 
 }  // namespace
@@ -36,10 +40,10 @@ void* __libc_calloc(std::size_t count, std::size_t bytes);
 void* __libc_realloc(void* block, std::size_t bytes);
 void* __libc_memalign(std::size_t alignment, std::size_t bytes);
 
-void* malloc(std::size_t bytes) noexcept { return counted(__libc_malloc(bytes)); }
-void* calloc(std::size_t count, std::size_t bytes) noexcept { return counted(__libc_calloc(count, bytes)); }
-void* realloc(void* block, std::size_t bytes) noexcept { return counted(__libc_realloc(block, bytes)); }
-void* memalign(std::size_t alignment, std::size_t bytes) noexcept { return counted(__libc_memalign(alignment, bytes)); }
+void* malloc(std::size_t bytes) noexcept { return __libc_malloc(asked(bytes)); }
+void* calloc(std::size_t count, std::size_t bytes) noexcept { return __libc_calloc(count, asked(bytes)); }
+void* realloc(void* block, std::size_t bytes) noexcept { return __libc_realloc(block, asked(bytes)); }
+void* memalign(std::size_t alignment, std::size_t bytes) noexcept { return __libc_memalign(alignment, asked(bytes)); }
 void* aligned_alloc(std::size_t alignment, std::size_t bytes) noexcept { return memalign(alignment, bytes); }
 int posix_memalign(void** block, std::size_t alignment, std::size_t bytes) noexcept {
   *block = memalign(alignment, bytes);
@@ -51,6 +55,7 @@ int posix_memalign(void** block, std::size_t alignment, std::size_t bytes) noexc
 namespace reel::test::heap {
 bool is_watched() { return true; }
 std::int64_t requests() { return request_count; }
+void refuse_above(std::size_t bytes) { largest_block = bytes; }
 std::int64_t bytes_in_use() {
   const auto info = mallinfo2();
   return static_cast<std::int64_t>(info.uordblks + info.hblkhd);
@@ -62,6 +67,7 @@ std::int64_t bytes_in_use() {
 namespace reel::test::heap {
 bool is_watched() { return false; }
 std::int64_t requests() { return 0; }
+void refuse_above(std::size_t /*bytes*/) {}
 std::int64_t bytes_in_use() { return 0; }
 }  // namespace reel::test::heap
 

@@ -29,5 +29,20 @@ TEST(ModulesAndOptimizers, MakeNoCallToTheSystemAllocatorInASteadyStep) {
   EXPECT_EQ(requests_of(30), 0);
 }
 
+TEST(Pictures, ThatDoNotFitInMemoryAreRefusedByName) {
+  if (!heap::is_watched()) GTEST_SKIP() << "the allocator cannot be made to fail in this build";
+  const TempDir folder;
+  const Tensor picture = zeros({600, 600}, DType::u8);
+  data::write_png(picture, folder / "a.png");
+  write_file(folder / "a.pgm", "P5 600 600 255\n" + std::string(picture.numel(), '\0'));
+
+  heap::refuse_above(300'000);
+  for (const char* name : {"a.png", "a.pgm"}) {
+    EXPECT_TRUE(throws(ErrorCode::OutOfMemory, [&] { data::read_picture(folder / name); }, {name}));
+  }
+  EXPECT_TRUE(throws(ErrorCode::OutOfMemory, [&] { data::encode_png(picture); }, {"encode_png"}));
+  heap::refuse_above(SIZE_MAX);
+}
+
 }  // namespace
 }  // namespace reel::test

@@ -90,6 +90,21 @@ Dataset deep_copy(Dataset dataset) {
   return dataset;
 }
 
+/// Names by its number each class that `labels` reaches and `form` lacks.
+void cover_classes(Preprocessing& form, const Tensor& labels) {
+  const ValueRange range = range_of(labels);
+  if (!range.within(0, limits::classes - 1)) {
+    fail(ErrorCode::TargetOutOfRange,
+         "Dataset: class indices must be from 0 to {}, and these are from {} to {}. Regression targets are floats.",
+         limits::classes - 1, range.low, range.high);
+  }
+  while (form.classes.size() <= static_cast<std::size_t>(range.high)) {
+    form.classes.push_back(std::to_string(form.classes.size()));
+    if (!form.class_codes.empty()) form.class_codes.push_back(form.classes.back());
+  }
+  form.outputs = std::ssize(form.classes);
+}
+
 std::string describe_inputs(const Dataset& dataset) {
   const Shape& shape = dataset.preprocessing.input_shape;
   if (!dataset.preprocessing.is_pictures()) return fmt::format("{} values a row", shape.numel());
@@ -99,18 +114,7 @@ std::string describe_inputs(const Dataset& dataset) {
 
 }  // namespace
 
-Dataset::Dataset(const Tensor& inputs, const Tensor& targets) {
-  replace(inputs, targets);
-  if (!has_targets() || preprocessing.task == Task::regression) return;
-  const ValueRange range = range_of(targets_);
-  if (!range.within(0, limits::classes - 1)) {
-    fail(ErrorCode::TargetOutOfRange,
-         "Dataset: class indices must be from 0 to {}, and these are from {} to {}. Regression targets are floats.",
-         limits::classes - 1, range.low, range.high);
-  }
-  preprocessing.outputs = static_cast<int64_t>(range.high) + 1;
-  for (int64_t i = 0; i < preprocessing.outputs; ++i) preprocessing.classes.push_back(std::to_string(i));
-}
+Dataset::Dataset(const Tensor& inputs, const Tensor& targets) { replace(inputs, targets); }
 
 void Dataset::replace(const Tensor& inputs, const Tensor& targets) {
   if (inputs.rank() < 2 || row_shape(inputs).numel() == 0) {
@@ -124,9 +128,17 @@ void Dataset::replace(const Tensor& inputs, const Tensor& targets) {
            inputs.shape(), targets.shape());
     }
     answers = targets.detach().to(regression ? DType::f32 : DType::i64).contiguous();
-    preprocessing.task = regression ? Task::regression : Task::classification;
     if (regression && answers.rank() == 1) answers = with_shape(answers, {answers.size(0), 1});
-    if (regression) preprocessing.outputs = row_shape(answers).numel();
+    if (regression) {
+      preprocessing.outputs = row_shape(answers).numel();
+    } else {
+      cover_classes(preprocessing, answers);
+    }
+    preprocessing.task = regression ? Task::regression : Task::classification;
+  }
+  if (inputs.size(0) != size()) {
+    files.clear();
+    row_numbers.clear();
   }
   inputs_ = inputs.detach().to(inputs.dtype() == DType::u8 ? DType::u8 : DType::f32).contiguous();
   targets_ = answers;
@@ -186,6 +198,7 @@ Splits split_in_place(Dataset all, SplitOptions options) {
   Splits splits{all, all};
   splits.train.replace(train_inputs, train_targets);
   splits.test.replace(test_inputs, test_targets);
+  splits.train.files = splits.test.files = all.files;
   for (int64_t row = 0; row < all.size(); ++row) {
     (held_out[row] ? splits.test : splits.train).row_numbers.push_back(places.empty() ? row : places.at(row));
   }

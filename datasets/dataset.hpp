@@ -30,7 +30,8 @@ class Dataset {
   const Tensor& stored_inputs() const { return inputs_; }
   /// Where a row came from: its picture's path, or "row 7" of its file, counted from 1.
   std::string source(int64_t row) const;
-  /// Takes other tensors, as the constructor does, and keeps the names and notes.
+  /// Takes other tensors, as the constructor does, and keeps the classes' names and the notes. With another number of
+  /// rows, it forgets where the rows came from.
   void replace(const Tensor& inputs, const Tensor& targets);
 
   Preprocessing preprocessing;

@@ -160,7 +160,10 @@ Dataset from_values(const std::string& file, Tensor values, const Request& reque
     bad_file(file, "it holds NaN, or values too large for float32. Fill them in or remove their rows.");
 
   const bool bytes = range.whole && range.within(0, 255) && range.high > 1;
-  const int64_t side = values.rank() == 2 ? picture_side(values.size(1)) : 0;
+  // A row with as many values as the model takes has the model's shape, even if it could be a square.
+  const bool fills_model =
+      request.trained != nullptr && request.trained->input_shape.numel() == row_shape(values).numel();
+  const int64_t side = values.rank() == 2 && !fills_model ? picture_side(values.size(1)) : 0;
   // Counts and answers on a scale are small whole numbers too, but pixels reach far up.
   const bool square = side > 0 && (bytes ? range.high > 127 : range.within(0, 1) && !range.whole);
   const bool pictures =

@@ -43,10 +43,8 @@ void note_lone_classes(Dataset& dataset) {
   if (!lone.empty()) dataset.notes.push_back("classes with only one example: " + list_of(lone));
 }
 
-/// The test split if there is one, and otherwise all there is.
 Dataset read_held_out(const std::string& path, const Request& request) {
-  const Source source = locate(path, request);
-  Dataset dataset = (source.test ? source.test : source.train)(request);
+  Dataset dataset = locate(path, request).held_out()(request);
   if (request.wants_labels) require_labels(path, dataset);
   return dataset;
 }
@@ -101,7 +99,8 @@ Splits load(const std::string& path, const LoadOptions& options) {
 Splits read(const std::string& path, const LoadOptions& options) {
   return while_reading(path, [&] {
     const Request request{options};
-    const Source source = locate(path, request);
+    Source source = locate(path, request);
+    if (!options.test.empty()) source.test = locate(options.test, request).held_out();
     return Splits{source.train ? source.train(request) : Dataset{}, source.test ? source.test(request) : Dataset{}};
   });
 }

@@ -16,6 +16,9 @@ struct Source {
   using Reader = std::function<Dataset(const Request&)>;
   Reader train{};
   Reader test{};
+
+  /// The test split if there is one, and otherwise all there is.
+  Reader held_out() const { return test ? test : train; }
 };
 
 Source locate(const std::string& path, const Request& request);

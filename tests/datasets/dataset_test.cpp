@@ -163,5 +163,18 @@ TEST(Preprocessing, SurvivesJsonExactly) {
   }
 }
 
+TEST(Dataset, TakesMoreRowsAndNewClassesWhenItsTensorsAreReplaced) {
+  data::Dataset dataset(zeros({2, 1}), arange(2));
+  dataset.preprocessing.classes = {"cat", "dog"};
+  dataset.files = {"a.png", "b.png"};
+  dataset.replace(zeros({5, 1}), tensor(Rows{0, 1, 2, 2, 2}));
+  EXPECT_EQ(labels_of(dataset), (Strings{"cat", "dog", "2", "2", "2"}));
+  EXPECT_EQ(dataset.source(4), "row 5");
+  EXPECT_EQ(labels_of(data::split(dataset).test), Strings{"2"});
+
+  EXPECT_TRUE(throws(ErrorCode::TargetOutOfRange, [&] { dataset.replace(zeros({1, 1}), tensor(Rows{-1})); }));
+  EXPECT_EQ(dataset.size(), 5);
+}
+
 }  // namespace
 }  // namespace reel::test

@@ -159,5 +159,17 @@ TEST_F(Pictures, AreNotCentredWhenTheirPlaceTellsTheClass) {
   EXPECT_TRUE(same_bits(data::load_inputs(inverted, form).stored_inputs(), reshape(left, {1, 1, 28, 28})));
 }
 
+TEST_F(Pictures, InFlatRowsTakeTheModelsShapeRatherThanASquare) {
+  const Tensor wide = randint(256, {3, 1, 8, 32}).to(DType::u8);
+  const std::string flat = put("flat.npy", npy_file(flatten(wide, 1)));
+  EXPECT_TRUE(same_bits(data::load_inputs(flat, data::Dataset(wide).preprocessing).stored_inputs(), wide));
+}
+
+TEST_F(Pictures, AreReadWithTheTestDataThatWasAskedFor) {
+  put_plain("set/a/1.png", {4, 4});
+  put_plain("held/b/1.png", {4, 4});
+  EXPECT_EQ(labels_of(data::read(folder / "set", {.test = folder / "held"}).test), Strings{"b"});
+}
+
 }  // namespace
 }  // namespace reel::test

@@ -124,8 +124,7 @@ void Sweep::check_runnable(const Record& record) const {
     const std::string name = saved.tensor.name();
     fail(ErrorCode::StaleTensor,
          "{}: {} saved {}{} {}, which has been written since, by an optimizer step, load or assign. Run the sweep "
-         "before "
-         "the write, or the forward pass again.",
+         "before the write, or the forward pass again.",
          caller_.text, op, saved.name.text, name.empty() ? "" : " (" + name + ")", saved.tensor.shape());
   }
 }

@@ -11,6 +11,7 @@
 #include "reel/tensor/fail.hpp"
 #include "reel/tensor/random.hpp"
 #include "reel/tensor/raw.hpp"
+#include "reel/tensor/strided.hpp"
 
 namespace reel::data {
 namespace {
@@ -45,7 +46,7 @@ std::pair<Tensor, Tensor> partition_rows(const Tensor& values, const std::vector
     std::memmove(to, raw::data(values) + row * bytes, bytes);
     to += bytes;
   }
-  return {with_shape(values, values.shape().with(0, values.size(0) - count)), taken};
+  return {strided::narrow(values, 0, 0, values.size(0) - count), taken};
 }
 
 /// The mean and deviation of each of `columns` interleaved series. A constant one gets a deviation of 1.
@@ -128,7 +129,7 @@ void Dataset::replace(const Tensor& inputs, const Tensor& targets) {
            inputs.shape(), targets.shape());
     }
     answers = targets.detach().to(regression ? DType::f32 : DType::i64).contiguous();
-    if (regression && answers.rank() == 1) answers = with_shape(answers, {answers.size(0), 1});
+    if (regression && answers.rank() == 1) answers = strided::reshape(answers, {answers.size(0), 1});
     if (regression) {
       preprocessing.outputs = row_shape(answers).numel();
     } else {
@@ -180,10 +181,6 @@ ValueRange range_of(const Tensor& values) {
     }
     return ValueRange{static_cast<double>(low), static_cast<double>(high), whole};
   });
-}
-
-Tensor with_shape(const Tensor& values, const Shape& shape) {
-  return raw::view(values, shape, contiguous_strides(shape));
 }
 
 Splits split_in_place(Dataset all, SplitOptions options) {

@@ -12,6 +12,7 @@
 #include "reel/datasets/rows.hpp"
 #include "reel/tensor/create.hpp"
 #include "reel/tensor/raw.hpp"
+#include "reel/tensor/strided.hpp"
 
 namespace reel::data {
 namespace {
@@ -19,11 +20,10 @@ namespace {
 /// [N, H, W] and [N, H, W, C] as [N, C, H, W].
 Tensor channels_first(const Tensor& values) {
   const Shape& shape = values.shape();
-  if (shape.rank() == 3) return with_shape(values, shape.inserted(1, 1));
+  if (shape.rank() == 3) return strided::reshape(values, shape.inserted(1, 1));
   const auto could_be_channels = [](int64_t size) { return size == 1 || size == 3 || size == 4; };
   if (!could_be_channels(shape[3]) || could_be_channels(shape[1])) return values;
-  const Shape strides = contiguous_strides(shape);
-  return raw::view(values, shape.without(3).inserted(1, shape[3]), strides.without(3).inserted(1, 1)).contiguous();
+  return strided::permute(values, {0, 3, 1, 2}).contiguous();
 }
 
 /// One number a row, from [N], [N, 1] or one-hot rows.
@@ -145,7 +145,7 @@ Tensor conform_inputs(const std::string& file, Tensor inputs, const Preprocessin
     bad_file(file, "its values are not pixels, which are whole numbers from 0 to 255 or fractions from 0 to 1.");
   }
   if (scaled) inputs = inputs.to(DType::f32);
-  return with_shape(inputs, wanted.inserted(0, inputs.size(0)));
+  return strided::reshape(inputs, wanted.inserted(0, inputs.size(0)));
 }
 
 }  // namespace
@@ -153,7 +153,7 @@ Tensor conform_inputs(const std::string& file, Tensor inputs, const Preprocessin
 Dataset from_values(const std::string& file, Tensor values, const Request& request) {
   if (values.rank() == 0 || values.numel() == 0)
     bad_file(file, "it holds no examples: its shape is {}.", values.shape());
-  if (values.rank() == 1) values = with_shape(values, {values.size(0), 1});
+  if (values.rank() == 1) values = strided::reshape(values, {values.size(0), 1});
   if (values.dtype() != DType::u8) values = values.to(DType::f32);
   const ValueRange range = range_of(values);
   if (std::isnan(range.low))
@@ -170,7 +170,7 @@ Dataset from_values(const std::string& file, Tensor values, const Request& reque
       request.trained != nullptr ? request.trained->is_pictures() : square || values.rank() == 3 || values.rank() == 4;
   if (!pictures) return Dataset(values.to(DType::f32));
   values = values.to(bytes ? DType::u8 : DType::f32);
-  if (side > 0) values = with_shape(values, {values.size(0), side, side});
+  if (side > 0) values = strided::reshape(values, {values.size(0), side, side});
   return Dataset(values.rank() == 3 || values.rank() == 4 ? channels_first(values) : values);
 }
 
@@ -183,7 +183,7 @@ void add_labels(Dataset& dataset, const std::string& file, const Labels& labels,
   if (request.is_regression()) {
     if (!labels.names.empty()) bad_file(file, "regression needs numbers to predict, and folders give classes.");
     const Shape shape{values.size(0), row_shape(values).numel()};
-    return dataset.replace(dataset.stored_inputs(), with_shape(values, shape).to(DType::f32));
+    return dataset.replace(dataset.stored_inputs(), strided::reshape(values, shape).to(DType::f32));
   }
   Labels classes = labels.names.empty() ? number_classes(file, labels, request) : sorted_classes(labels);
   if (std::ssize(classes.names) > limits::classes) {

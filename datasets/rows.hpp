@@ -19,9 +19,6 @@ struct ValueRange {
 };
 ValueRange range_of(const Tensor& values);
 
-/// The elements of a contiguous tensor, with another shape.
-Tensor with_shape(const Tensor& values, const Shape& shape);
-
 /// The shape of one row.
 inline Shape row_shape(const Tensor& values) { return values.shape().slice(1, values.rank()); }
 

@@ -17,8 +17,8 @@ namespace {
 class RankStream {
  public:
   explicit RankStream(int rank) : common_(default_generator()) {
-    default_generator() = {.seed =
-                               Generator{.seed = default_generator().next(), .counter = std::uint64_t(rank)}.next()};
+    Generator seeds{.seed = default_generator().next(), .counter = static_cast<std::uint64_t>(rank)};
+    default_generator() = {.seed = seeds.next()};
   }
   RankStream(const RankStream&) = delete;
   RankStream& operator=(const RankStream&) = delete;

@@ -98,8 +98,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntr
   if (logits.rank() != 2) {
     fail(ErrorCode::NotLogits,
          "cross_entropy: the logits are {}, not [rows, classes]. With the classes last, use reshape(logits, {{-1, "
-         "{}}}) and "
-         "reshape(targets, {{-1}}).",
+         "{}}}) and reshape(targets, {{-1}}).",
          logits.shape(), logits.rank() == 0 ? 1 : logits.shape().back());
   }
   check_floating("cross_entropy", {logits, options.weight});

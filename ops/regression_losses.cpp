@@ -15,8 +15,7 @@ void check_operands(std::string_view op, const Tensor& input, const Tensor& targ
   if (input.numel() == target.numel() && shape.numel() > input.numel()) {
     fail(ErrorCode::ShapeMismatch,
          "{}: the input {} and the target {} broadcast to {}, which compares each with all. Reshape one to match the "
-         "other, "
-         "or expand both if that is meant.",
+         "other, or expand both if that is meant.",
          op, input.shape(), target.shape(), shape);
   }
 }

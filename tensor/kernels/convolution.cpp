@@ -1,17 +1,12 @@
-// Convolution as a matrix product, without the matrix of patches.
-//
-// Lay a padded plane out flat, and number the outputs with the same row pitch. One tap of the kernel then reads, for
-// output p, the element at p + shift: a row of the patch matrix is just the plane from an offset on. The outputs that
-// fall between two rows are computed and thrown away. With a stride, the plane is first dealt into one plane for each
-// phase (position modulo the stride), within which the stride is 1.
+// Convolution and its adjoints as matrix products, on the layout of flat_layout.hpp.
 
 #include "reel/tensor/kernels/convolution.hpp"
 
 #include <algorithm>
-#include <vector>
 
 #include "reel/tensor/create.hpp"
 #include "reel/tensor/kernels/copy.hpp"
+#include "reel/tensor/kernels/flat_layout.hpp"
 #include "reel/tensor/kernels/launch.hpp"
 #include "reel/tensor/kernels/reduce.hpp"
 #include "reel/tensor/parallel.hpp"
@@ -20,290 +15,206 @@
 namespace reel::kernels {
 namespace {
 
+using Towards = FlatLayout::Towards;
+
 template <class T>
-using Pooled = std::vector<T, pool::Allocator<T>>;
-
-constexpr int64_t widest_vector = 16;
-int64_t whole_vectors(int64_t count) { return (count + widest_vector - 1) / widest_vector * widest_vector; }
-
-/// The positions of one axis that have the same remainder, once padded.
-struct Phase {
-  int64_t first;  ///< The first place in the phase that holds input rather than padding,
-  int64_t count;  ///< how many do,
-  int64_t input;  ///< and the first one's position in the input.
-};
-
-struct DealtAxis {
-  explicit DealtAxis(const WindowAxis& window)
-      : length(window.output + (window.kernel - 1) * window.dilation / window.stride) {
-    for (int64_t tap = 0; tap < window.kernel; ++tap) {
-      const int64_t remainder = tap * window.dilation % window.stride;
-      if (tap > 0 && remainder == 0) break;  // From here on the remainders repeat.
-      const auto places_before = [&](int64_t padded) {
-        return std::clamp<int64_t>((padded - remainder + window.stride - 1) / window.stride, 0, length);
-      };
-      const int64_t first = places_before(window.padding);
-      const int64_t count = places_before(window.padding + window.input) - first;
-      phases.push_back({first, count, first * window.stride + remainder - window.padding});
-      covered += count;
-      shared = std::min({shared, first, length - first - count, length - window.output});
-    }
-  }
-
-  int64_t length;                ///< Of each phase.
-  SmallVector<Phase, 4> phases;  ///< Only those that a tap reads: tap t reads phase t % phases.size().
-  int64_t covered = 0;           ///< How many input positions are in one of them.
-  int64_t shared = length;       ///< How much of the padding after one row can be the padding before the next.
-};
-
-/// The flat layouts of one picture's input and output.
-struct FlatLayout {
-  explicit FlatLayout(const Convolution& convolution)
-      : height(convolution.height), width(convolution.width), rows(height), columns(width) {
-    for (int64_t i = 0; i < height.kernel; ++i) {
-      for (int64_t j = 0; j < width.kernel; ++j) {
-        taps.push_back({i % std::ssize(rows.phases) * std::ssize(columns.phases) + j % std::ssize(columns.phases),
-                        i * height.dilation / height.stride * pitch + j * width.dilation / width.stride});
-      }
-    }
-  }
-
-  /// Where each row of the patch matrix starts: one for each tap of each channel.
-  Pooled<int64_t> patch_rows(int64_t channels) const {
-    Pooled<int64_t> offsets;
-    offsets.reserve(channels * taps.size() + 1);
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      for (const Tap& tap : taps) offsets.push_back(channel * channel_size + tap.phase * plane + tap.shift);
-    }
-    return offsets;
-  }
-
-  /// Calls visit(phase, its rows, its columns) for each phase that holds some input.
-  template <class Visit>
-  void for_each_phase(const Visit& visit) const {
-    int64_t phase = 0;
-    for (const Phase& y : rows.phases) {
-      for (const Phase& x : columns.phases) {
-        if (y.count > 0 && x.count > 0) visit(phase, y, x);
-        ++phase;
-      }
-    }
-  }
-
-  /// Deals a picture's planes into `flat`, and leaves the padding there as it is.
-  template <class T>
-  void deal_input(T* flat, const T* picture, int64_t channels) const {
-    for_each_phase([&](int64_t phase, const Phase& y, const Phase& x) {
-      launch(Copy<T>{{channels, y.count, x.count},
-                     flat + phase * plane + y.first * pitch + x.first,
-                     {channel_size, pitch, 1},
-                     picture + y.input * width.input + x.input,
-                     {input_size, height.stride * width.input, width.stride}});
-    });
-  }
-
-  /// Gives a picture's output rows the flat pitch, and leaves the gaps between them as they are.
-  template <class T>
-  void widen_output(T* flat, int64_t flat_stride, const T* picture, int64_t channels) const {
-    launch(Copy<T>{{channels, height.output, width.output},
-                   flat,
-                   {flat_stride, pitch, 1},
-                   picture,
-                   {output_size, width.output, 1}});
-  }
-
-  int64_t cost(int64_t pictures, const Shape& weight) const {
-    return pictures * outputs * (weight.numel() / 8 + weight[0]);
-  }
-
-  struct Tap {
-    int64_t phase, shift;
-  };
-
-  WindowAxis height, width;
-  DealtAxis rows, columns;
-  Pooled<Tap> taps;
-  int64_t input_size = height.input * width.input;
-  int64_t output_size = height.output * width.output;
-  int64_t pitch = columns.length - columns.shared;
-  int64_t plane = whole_vectors(rows.length * pitch + columns.shared);
-  int64_t channel_size = plane * std::ssize(rows.phases) * std::ssize(columns.phases);
-  int64_t outputs = whole_vectors((height.output - 1) * pitch + width.output);  ///< Those thrown away included.
-};
-
-/// Zeros, with room for the vector that a product may read past the end.
-template <class T>
-Pooled<T> flat_zeros(int64_t count) {
-  return Pooled<T>(count + widest_vector);
+void deal_input(const FlatLayout& layout, T* flat, const Tensor& x, const Slab& slab) {
+  for (const auto& part : layout.filled)
+    layout.move_input(Towards::flat, flat + part.phase * layout.plane, layout.channel_size, part, x, slab);
 }
 
-/// The input's gradient in one phase is a product too: of the taps that read the phase, and of g shifted back by them.
+// The input's gradient has two forms. Gathering makes each input sum over the taps, in one long product for each phase,
+// but most taps miss near an edge that has no padding. Scattering adds each tap's product where it belongs, and wastes
+// nothing, but its products are short.
+
+bool prefers_scattering(const FlatLayout& layout) {
+  int64_t inputs = 0;  // Of all phases, each of which has its share of the taps
+  for (const auto& part : layout.filled) inputs += whole_vectors(part.end - part.begin);
+  const int64_t rearranging = 128 * std::ssize(layout.filled);  // A weight, for gathering
+  const int64_t scattering = layout.outputs * (layout.filters + 6) + 4000 / layout.channels;
+  return layout.bundles() * scattering * std::ssize(layout.filled) <
+         (layout.bundles() * inputs + rearranging) * layout.filters;
+}
+
 template <class T>
-struct PhaseProduct {
-  Pooled<T> weights;  ///< [groups, channels, outputs * taps]
+void scatter_input_gradient(const FlatLayout& layout, const Tensor& dx, const Tensor& g, const Tensor& weight) {
+  const int64_t taps = std::ssize(layout.taps);
+  parallel_for(layout.bundles() * layout.groups, layout.cost(), [&](int64_t begin, int64_t end) {
+    Pooled<T> flat_g(layout.filters * layout.outputs);
+    Pooled<T> flat_dx;
+    for (int64_t task = begin; task < end; ++task) {
+      const Slab slab = layout.slab(task);
+      layout.move_output(Towards::flat, flat_g.data(), layout.outputs, g, slab);
+      flat_dx.assign(layout.channels * layout.channel_size, 0);
+      const T* weights = raw::data<T>(weight) + slab.group * layout.filters * layout.channels * taps;
+      for (const FlatLayout::Tap& tap : layout.taps) {
+        launch(Product<T>{.m = layout.channels,
+                          .n = layout.outputs,
+                          .k = layout.filters,
+                          .a = {weights++, taps, layout.channels * taps},
+                          .b = {flat_g.data(), layout.outputs, 1},
+                          .c = flat_dx.data() + tap.phase * layout.plane + tap.shift,
+                          .c_row_stride = layout.channel_size,
+                          .accumulate = true});
+      }
+      for (const auto& part : layout.filled) {
+        layout.move_input(Towards::tensor, flat_dx.data() + part.phase * layout.plane, layout.channel_size, part, dx,
+                          slab);
+      }
+    }
+  });
+}
+
+/// For one phase: the weights of the taps that read it, and the rows of g shifted back by them.
+template <class T>
+struct Gathering {
+  Gathering(const FlatLayout& layout, int64_t phase, const Tensor& weight) {
+    const int64_t taps = std::ssize(layout.taps);
+    Pooled<int64_t> sources;
+    for (int64_t filter = 0; filter < layout.filters; ++filter) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        if (layout.taps[tap].phase != phase) continue;
+        g_rows.push_back(filter * layout.plane - layout.taps[tap].shift);
+        sources.push_back(filter * layout.channels * taps + tap);
+      }
+    }
+    weights.resize(layout.groups * layout.channels * sources.size());
+    T* out = weights.data();
+    for (int64_t group = 0; group < layout.groups; ++group) {
+      for (int64_t channel = 0; channel < layout.channels; ++channel) {
+        const T* in = raw::data<T>(weight) + (group * layout.filters * layout.channels + channel) * taps;
+        for (const int64_t source : sources) *out++ = in[source];
+      }
+    }
+  }
+
+  Pooled<T> weights;  ///< [groups, channels, filters * taps]
   Pooled<int64_t> g_rows;
 };
 
 template <class T>
-PhaseProduct<T> phase_product(const FlatLayout& layout, int64_t phase, const Tensor& weight, int64_t groups,
-                              int64_t g_stride) {
-  const int64_t outputs = weight.shape()[0] / groups;
-  const int64_t channels = weight.shape()[1];
-  const int64_t taps = std::ssize(layout.taps);
-  PhaseProduct<T> product;
-  Pooled<int64_t> sources;
-  for (int64_t output = 0; output < outputs; ++output) {
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      if (layout.taps[tap].phase != phase) continue;
-      product.g_rows.push_back(output * g_stride - layout.taps[tap].shift);
-      sources.push_back(output * channels * taps + tap);
+void gather_input_gradient(const FlatLayout& layout, const Tensor& dx, const Tensor& g, const Tensor& weight) {
+  Pooled<Gathering<T>> phases;
+  for (const auto& part : layout.filled) phases.emplace_back(layout, part.phase, weight);
+  // Shifting back reaches before a plane of g, into the zeros at the end of the one before it.
+  const int64_t margin = whole_vectors(layout.taps.back().shift);
+  const int64_t dx_stride = layout.plane + widest_vector;
+
+  parallel_for(layout.bundles() * layout.groups, layout.cost(), [&](int64_t begin, int64_t end) {
+    Pooled<T> flat_g(margin + layout.filters * layout.plane + widest_vector);
+    const Tensor flat_dx = raw::allocate({layout.channels, dx_stride}, dtype_of<T>);
+    for (int64_t task = begin; task < end; ++task) {
+      const Slab slab = layout.slab(task);
+      layout.move_output(Towards::flat, flat_g.data() + margin, layout.plane, g, slab);
+      for (std::size_t i = 0; i < phases.size(); ++i) {
+        const FlatLayout::Filled& part = layout.filled[i];
+        const int64_t depth = std::ssize(phases[i].g_rows);
+        launch(Product<T>{.m = layout.channels,
+                          .n = whole_vectors(part.end - part.begin),
+                          .k = depth,
+                          .a = {phases[i].weights.data() + slab.group * layout.channels * depth, depth, 1},
+                          .b = {flat_g.data() + margin + part.begin, 0, 1},
+                          .c = raw::data<T>(flat_dx) + part.begin,
+                          .c_row_stride = dx_stride,
+                          .b_rows = phases[i].g_rows.data()});
+        layout.move_input(Towards::tensor, raw::data<T>(flat_dx), dx_stride, part, dx, slab);
+      }
     }
-  }
-  product.weights.resize(groups * channels * sources.size());
-  T* out = product.weights.data();
-  for (int64_t group = 0; group < groups; ++group) {
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      const T* in = raw::data<T>(weight) + (group * outputs * channels + channel) * taps;
-      for (const int64_t source : sources) *out++ = in[source];
-    }
-  }
-  return product;
+  });
 }
 
 }  // namespace
 
 Tensor convolve(const Convolution& convolution, const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  const FlatLayout layout(convolution);
+  const FlatLayout layout(convolution, x.shape()[0], weight.shape());
   const Tensor pictures = contiguous(x);
-  const Tensor filters = contiguous(weight);
+  const Tensor weights = contiguous(weight);
   const Tensor biases = contiguous(bias);
-  const int64_t channels = weight.shape()[1];  // Of one group
-  const int64_t outputs = weight.shape()[0] / convolution.groups;
-  Tensor y = raw::allocate({x.shape()[0], weight.shape()[0], layout.height.output, layout.width.output}, x.dtype());
-  const Pooled<int64_t> patch_rows = layout.patch_rows(channels);
+  Tensor y = raw::allocate({layout.batch, weight.shape()[0], layout.height.output, layout.width.output}, x.dtype());
+  const Pooled<int64_t> patch_rows = layout.patch_rows();
   const int64_t depth = std::ssize(patch_rows);
 
   dispatch_floating(x.dtype(), [&]<class T>(T) {
-    parallel_for(
-        x.shape()[0] * convolution.groups, layout.cost(x.shape()[0], weight.shape()), [&](int64_t begin, int64_t end) {
-          Pooled<T> flat_x = flat_zeros<T>(channels * layout.channel_size);
-          const Tensor flat_y = raw::allocate({outputs, layout.outputs}, x.dtype());
-          for (int64_t task = begin; task < end; ++task) {
-            const int64_t group = task % convolution.groups;
-            layout.deal_input(flat_x.data(), raw::data<T>(pictures) + task * channels * layout.input_size, channels);
-            launch(Product<T>{.m = outputs,
-                              .n = layout.outputs,
-                              .k = depth,
-                              .a = {raw::data<T>(filters) + group * outputs * depth, depth, 1},
-                              .b = {flat_x.data(), 0, 1},
-                              .c = raw::data<T>(flat_y),
-                              .c_row_stride = layout.outputs,
-                              .row_bias = bias.defined() ? raw::data<T>(biases) + group * outputs : nullptr,
-                              .b_rows = patch_rows.data()});
-            launch(Copy<T>{{outputs, layout.height.output, layout.width.output},
-                           raw::data<T>(y) + task * outputs * layout.output_size,
-                           {layout.output_size, layout.width.output, 1},
-                           raw::data<T>(flat_y),
-                           {layout.outputs, layout.pitch, 1}});
-          }
-        });
+    parallel_for(layout.bundles() * layout.groups, layout.cost(), [&](int64_t begin, int64_t end) {
+      Pooled<T> flat_x(layout.channels * layout.channel_size);
+      const Tensor flat_y = raw::allocate({layout.filters, layout.outputs}, x.dtype());
+      for (int64_t task = begin; task < end; ++task) {
+        const Slab slab = layout.slab(task);
+        deal_input(layout, flat_x.data(), pictures, slab);
+        launch(Product<T>{.m = layout.filters,
+                          .n = layout.outputs,
+                          .k = depth,
+                          .a = {raw::data<T>(weights) + slab.group * layout.filters * depth, depth, 1},
+                          .b = {flat_x.data(), 0, 1},
+                          .c = raw::data<T>(flat_y),
+                          .c_row_stride = layout.outputs,
+                          .row_bias = bias.defined() ? raw::data<T>(biases) + slab.group * layout.filters : nullptr,
+                          .b_rows = patch_rows.data()});
+        layout.move_output(Towards::tensor, raw::data<T>(flat_y), layout.outputs, y, slab);
+      }
+    });
   });
   return y;
 }
 
 Tensor convolution_input_gradient(const Convolution& convolution, const Tensor& g, const Tensor& weight) {
-  const FlatLayout layout(convolution);
-  const Tensor gradients = contiguous(g);
-  const Tensor filters = contiguous(weight);
-  const int64_t channels = weight.shape()[1];
-  const int64_t outputs = weight.shape()[0] / convolution.groups;
-  const Shape shape{g.shape()[0], channels * convolution.groups, layout.height.input, layout.width.input};
-  const bool all_read = layout.rows.covered * layout.columns.covered == layout.input_size;
+  const FlatLayout layout(convolution, g.shape()[0], weight.shape());
+  const Shape shape{layout.batch, layout.channels * layout.groups, layout.height.input, layout.width.input};
+  const bool all_read = layout.rows.covered == layout.height.input && layout.columns.covered == layout.width.input;
   Tensor dx = all_read ? raw::allocate(shape, g.dtype()) : zeros(shape, g.dtype());
-  // Shifting back reaches before a plane of g, into the zeros at the end of the one before it.
-  const int64_t margin = whole_vectors(layout.taps.back().shift);
-
   dispatch_floating(g.dtype(), [&]<class T>(T) {
-    Pooled<PhaseProduct<T>> products(layout.channel_size / layout.plane);
-    layout.for_each_phase([&](int64_t phase, const Phase&, const Phase&) {
-      products[phase] = phase_product<T>(layout, phase, filters, convolution.groups, layout.plane);
-    });
-    parallel_for(
-        g.shape()[0] * convolution.groups, layout.cost(g.shape()[0], weight.shape()), [&](int64_t begin, int64_t end) {
-          Pooled<T> flat_g = flat_zeros<T>(margin + outputs * layout.plane);
-          const Tensor flat_dx = raw::allocate({channels, layout.plane}, g.dtype());
-          for (int64_t task = begin; task < end; ++task) {
-            const int64_t group = task % convolution.groups;
-            layout.widen_output(flat_g.data() + margin, layout.plane,
-                                raw::data<T>(gradients) + task * outputs * layout.output_size, outputs);
-            layout.for_each_phase([&](int64_t phase, const Phase& y, const Phase& x) {
-              const int64_t depth = std::ssize(products[phase].g_rows);
-              launch(Product<T>{.m = channels,
-                                .n = whole_vectors((y.count - 1) * layout.pitch + x.count),
-                                .k = depth,
-                                .a = {products[phase].weights.data() + group * channels * depth, depth, 1},
-                                .b = {flat_g.data() + margin + y.first * layout.pitch + x.first, 0, 1},
-                                .c = raw::data<T>(flat_dx),
-                                .c_row_stride = layout.plane,
-                                .b_rows = products[phase].g_rows.data()});
-              launch(Copy<T>{
-                  {channels, y.count, x.count},
-                  raw::data<T>(dx) + task * channels * layout.input_size + y.input * layout.width.input + x.input,
-                  {layout.input_size, layout.height.stride * layout.width.input, layout.width.stride},
-                  raw::data<T>(flat_dx),
-                  {layout.plane, layout.pitch, 1}});
-            });
-          }
-        });
+    (prefers_scattering(layout) ? scatter_input_gradient<T> : gather_input_gradient<T>)(layout, dx, contiguous(g),
+                                                                                        contiguous(weight));
   });
   return dx;
 }
 
 FilterGradients convolution_filter_gradients(const Convolution& convolution, const Tensor& g, const Tensor& x) {
-  const FlatLayout layout(convolution);
+  const Shape shape{g.shape()[1], x.shape()[1] / convolution.groups, convolution.height.kernel,
+                    convolution.width.kernel};
+  const FlatLayout layout(convolution, x.shape()[0], shape);
   const Tensor gradients = contiguous(g);
   const Tensor pictures = contiguous(x);
-  const int64_t count = x.shape()[0];
-  const int64_t groups = convolution.groups;
-  const int64_t channels = x.shape()[1] / groups;
-  const int64_t outputs = g.shape()[1] / groups;
-  const Shape shape{g.shape()[1], channels, layout.height.kernel, layout.width.kernel};
 
   // The bias is the weight of one more patch row, of ones.
-  Pooled<int64_t> patch_rows = layout.patch_rows(channels);
+  Pooled<int64_t> patch_rows = layout.patch_rows();
   const int64_t depth = std::ssize(patch_rows);
-  const int64_t ones_at = channels * layout.channel_size + widest_vector;
+  const int64_t ones_at = layout.channels * layout.channel_size;
   patch_rows.push_back(ones_at);
   const int64_t x_size = ones_at + layout.outputs;
-  const int64_t g_size = outputs * layout.outputs;
+  const int64_t g_size = layout.filters * layout.outputs;
 
   // Each piece of the batch has a sum of its own. Their number follows from the shapes, and never from the threads.
-  const int64_t pieces = std::clamp<int64_t>(count / 8 * 2, 1, shape.numel() > 32768 ? 4 : 16);
-  // Several small pictures go into each dot product, to make adding up its lanes worth while.
+  const int64_t bundles = layout.bundles();
+  const int64_t pieces = std::clamp<int64_t>(std::min(bundles / 2, bundles * layout.outputs / 1024) * 2, 1,
+                                             shape.numel() > 32768 ? 4 : 16);
+  // Several small bundles go into each dot product, to make adding up its lanes worth while.
   const int64_t at_once =
-      std::clamp<int64_t>(1024 / layout.outputs, 1, std::max<int64_t>(1, (count + pieces - 1) / pieces));
-  Tensor sums = raw::allocate({pieces, g.shape()[1], depth + 1}, g.dtype());
+      std::clamp<int64_t>(1024 / layout.outputs, 1, std::max<int64_t>(1, (bundles + pieces - 1) / pieces));
+  Tensor sums = raw::allocate({pieces, shape[0], depth + 1}, g.dtype());
 
   dispatch_floating(g.dtype(), [&]<class T>(T) {
-    parallel_for(pieces * groups, layout.cost(count, shape), [&](int64_t begin, int64_t end) {
-      Pooled<T> flat_x = flat_zeros<T>(at_once * x_size);
-      Pooled<T> flat_g = flat_zeros<T>(at_once * g_size);
+    parallel_for(pieces * layout.groups, layout.cost(), [&](int64_t begin, int64_t end) {
+      Pooled<T> flat_x(at_once * x_size);
+      Pooled<T> flat_g(at_once * g_size);
       for (int64_t i = 0; i < at_once; ++i) std::fill_n(flat_x.data() + i * x_size + ones_at, layout.outputs, T{1});
       for (int64_t task = begin; task < end; ++task) {
-        T* sum = raw::data<T>(sums) + task * outputs * (depth + 1);
-        std::fill_n(sum, outputs * (depth + 1), T{});
-        const int64_t piece = task / groups;
-        for (int64_t first = count * piece / pieces, last = count * (piece + 1) / pieces; first < last;
-             first += at_once) {
+        T* sum = raw::data<T>(sums) + task * layout.filters * (depth + 1);
+        std::fill_n(sum, layout.filters * (depth + 1), T{});
+        const int64_t piece = task / layout.groups;
+        const int64_t last = bundles * (piece + 1) / pieces;
+        for (int64_t first = bundles * piece / pieces; first < last; first += at_once) {
           const int64_t taken = std::min(at_once, last - first);
           for (int64_t i = 0; i < taken; ++i) {
-            const int64_t source = (first + i) * groups + task % groups;
-            layout.deal_input(flat_x.data() + i * x_size,
-                              raw::data<T>(pictures) + source * channels * layout.input_size, channels);
-            layout.widen_output(flat_g.data() + i * g_size, layout.outputs,
-                                raw::data<T>(gradients) + source * outputs * layout.output_size, outputs);
+            const Slab slab = layout.slab((first + i) * layout.groups + task % layout.groups);
+            if (slab.pictures < layout.bundle) {  // Earlier pictures must not count again.
+              std::fill_n(flat_x.data() + i * x_size, ones_at, T{});
+              std::fill_n(flat_g.data() + i * g_size, g_size, T{});
+            }
+            deal_input(layout, flat_x.data() + i * x_size, pictures, slab);
+            layout.move_output(Towards::flat, flat_g.data() + i * g_size, layout.outputs, gradients, slab);
           }
-          launch(Dots<T>{outputs, depth + 1, taken, layout.outputs, flat_g.data(), layout.outputs, g_size,
+          launch(Dots<T>{layout.filters, depth + 1, taken, layout.outputs, flat_g.data(), layout.outputs, g_size,
                          flat_x.data(), patch_rows.data(), x_size, sum});
         }
       }

@@ -62,7 +62,7 @@ void update(std::span<Update> updates) {
       cost += shared.emplace_back(update).count * (std::holds_alternative<SgdRule>(update.rule) ? 1 : 4);
     }
   }
-  parallel_parts(cost, cost, [list = std::span<const PlainUpdate>(shared)](int part, int parts) {
+  parallel_parts(INT64_MAX, cost, [list = std::span<const PlainUpdate>(shared)](int part, int parts) {
     for (const PlainUpdate& update : list) update.run(part, parts);
   });
 }

@@ -89,6 +89,7 @@ struct Product {
   const T* row_bias = nullptr;     ///< [m]
   /// If given, row p of b starts at b.data + b_rows[p], is contiguous, and may be read a vector past its end.
   const int64_t* b_rows = nullptr;
+  bool accumulate = false;  ///< Adds to c. There is no bias then.
 };
 
 /// c[i, j] += the dot product of row i of a and row j of b, where a row is `segments` contiguous runs of `length`.

@@ -101,7 +101,8 @@ bool crowds_cache(int64_t stride) {
 /// One block of a against every panel of b. A strip of b is copied first if its rows are not contiguous or it ends
 /// within a vector, and if many tiles would read rows that straddle cache lines or crowd the cache.
 template <class T>
-void multiply_block(const Product<T>& job, bool accumulate) {
+void multiply_block(const Product<T>& job) {
+  const bool accumulate = job.accumulate;
   constexpr int64_t widest = max_vectors * lanes<T>;
   const bool awkward =
       job.m > 48 && job.k > 16 && (crowds_cache<T>(job.b.row_stride) || job.b.row_stride % lanes<T> != 0);
@@ -142,8 +143,7 @@ void multiply_block(const Product<T>& job, bool accumulate) {
 
 template <class T>
 void multiply_by_outer_tiles(const Product<T>& job) {
-  if (job.k <= max_depth<T> && job.m * job.k * int64_t{sizeof(T)} <= first_level_bytes)
-    return multiply_block(job, false);
+  if (job.k <= max_depth<T> && job.m * job.k * int64_t{sizeof(T)} <= first_level_bytes) return multiply_block(job);
   const int64_t depth = divide_up(job.k, divide_up(job.k, max_depth<T>));
   const int64_t height = divide_up(job.m, divide_up(job.m * depth * int64_t{sizeof(T)}, a_block_bytes));
   // A transposed a is walked down its columns, once for every panel.
@@ -167,7 +167,8 @@ void multiply_by_outer_tiles(const Product<T>& job) {
                        block.m);
         block.a = {copy.data(), 1, stride};
       }
-      multiply_block(block, p > 0);
+      block.accumulate = job.accumulate || p > 0;
+      multiply_block(block);
     }
   }
 }
@@ -214,7 +215,8 @@ void multiply_by_dot_tiles(const Product<T>& job) {
 /// The estimates count vector instructions.
 template <class T>
 bool prefers_dot_tiles(const Product<T>& job) {
-  if (job.a.column_stride != 1 || job.b.row_stride != 1 || job.b_rows != nullptr || job.row_bias != nullptr)
+  if (job.a.column_stride != 1 || job.b.row_stride != 1 || job.b_rows != nullptr || job.row_bias != nullptr ||
+      job.accumulate)
     return false;
   const int64_t transposition = job.n * job.k * int64_t{sizeof(T)} > a_block_bytes ? 32 : 12;  // Of a vector
   const int64_t dot = job.m * job.n * (divide_up(job.k, lanes<T>) * (job.k % lanes<T> == 0 ? 16 : 18) / 16 + 5);

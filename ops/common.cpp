@@ -12,13 +12,17 @@ DType common_dtype(std::string_view op, DType a, DType b) {
   return std::max(a, b);
 }
 
+std::string shape_and_name(const Tensor& tensor) {
+  return tensor.name().empty() ? to_string(tensor.shape()) : fmt::format("{} ({})", tensor.shape(), tensor.name());
+}
+
 void check_floating(std::string_view op, std::initializer_list<Input> tensors) {
   const DType first = tensors.begin()->tensor->dtype();
   for (const Input input : tensors) {
     if (!input.tensor->defined()) continue;
     if (!is_floating(input.tensor->dtype())) {
       fail(ErrorCode::DTypeMismatch, "{}: a tensor {} is {}, not float32 or float64. Convert it with to(DType::f32).",
-           op, input.tensor->shape(), input.tensor->dtype());
+           op, shape_and_name(*input.tensor), input.tensor->dtype());
     }
     if (input.tensor->dtype() != first) common_dtype(op, first, input.tensor->dtype());
   }

@@ -16,6 +16,9 @@ using kernels::Fn;
 /// The dtype in which two tensors meet: the later one in DType. float32 and float64 do not meet.
 DType common_dtype(std::string_view op, DType a, DType b);
 
+/// For a message: "[128, 784] (0.weight)", or the shape alone if the tensor has no name.
+std::string shape_and_name(const Tensor& tensor);
+
 /// Throws unless the first tensor is float32 or float64 and the others, where present, are the same.
 void check_floating(std::string_view op, std::initializer_list<Input> tensors);
 

@@ -51,7 +51,8 @@ Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias, con
   check_floating("conv2d", {input, weight, bias});
   const int64_t groups = options.groups;
   if (weight.rank() != 4 || weight.numel() == 0) {
-    fail(ErrorCode::ShapeMismatch, "conv2d: the weight is {}, not [out, in / groups, height, width].", weight.shape());
+    fail(ErrorCode::ShapeMismatch, "conv2d: the weight is {}, not [out, in / groups, height, width].",
+         shape_and_name(weight));
   }
   const Shape& filters = weight.shape();
   if (groups < 1 || filters[0] % groups != 0) {
@@ -61,11 +62,11 @@ Tensor conv2d(const Tensor& input, const Tensor& weight, const Tensor& bias, con
       slide("conv2d", input, {{filters[2], filters[3]}, options.stride, options.padding, options.dilation});
   if (input.size(-3) != filters[1] * groups) {
     fail(ErrorCode::ShapeMismatch, "conv2d: the input {} has {} channels, but the weight {} expects {}.", input.shape(),
-         input.size(-3), filters, filters[1] * groups);
+         input.size(-3), shape_and_name(weight), filters[1] * groups);
   }
   if (bias.defined() && bias.shape() != Shape{filters[0]}) {
-    fail(ErrorCode::ShapeMismatch, "conv2d: the bias is {} but the weight {} has {} outputs.", bias.shape(), filters,
-         filters[0]);
+    fail(ErrorCode::ShapeMismatch, "conv2d: the bias is {} but the weight {} has {} outputs.", shape_and_name(bias),
+         shape_and_name(weight), filters[0]);
   }
   const Convolution convolution{height, width, groups};
   if (input.rank() == 3) return squeeze(convolve_op(convolution, unsqueeze(input, 0), weight, bias), {0});

@@ -26,12 +26,12 @@ Tensor matmul(const Tensor& input, const Tensor& other) {
   if (input.rank() == 0 || other.rank() == 0) {
     fail(ErrorCode::ShapeMismatch,
          "matmul: the shapes are {} and {}, but each needs an axis. Multiply by a number with *.", input.shape(),
-         other.shape());
+         shape_and_name(other));
   }
   const int64_t depth = other.size(other.rank() == 1 ? 0 : -2);
   if (input.shape().back() != depth) {
     fail(ErrorCode::ShapeMismatch, "matmul: {} has rows of {}, but {} has columns of {}. Is a transpose missing?",
-         input.shape(), input.shape().back(), other.shape(), depth);
+         input.shape(), input.shape().back(), shape_and_name(other), depth);
   }
   if (other.rank() == 1) return squeeze(matmul(input, unsqueeze(other, 1)), {-1});
   if (input.rank() == 1) return squeeze(product(unsqueeze(input, 0), other), {-2});
@@ -43,16 +43,17 @@ Tensor matmul(const Tensor& input, const Tensor& other) {
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   check_floating("linear", {input, weight, bias});
-  if (weight.rank() != 2) fail(ErrorCode::ShapeMismatch, "linear: the weight is {}, not [out, in].", weight.shape());
+  if (weight.rank() != 2)
+    fail(ErrorCode::ShapeMismatch, "linear: the weight is {}, not [out, in].", shape_and_name(weight));
   const int64_t features = weight.shape()[1];
   if (input.rank() == 0 || input.shape().back() != features) {
     const bool flattening_helps = input.rank() > 2 && input.shape().without(0).numel() == features;
     fail(ErrorCode::ShapeMismatch, "linear: the input is {} but the weight {} expects {} features in the last axis.{}",
-         input.shape(), weight.shape(), features, flattening_helps ? " Flatten it first: flatten(x, 1)." : "");
+         input.shape(), shape_and_name(weight), features, flattening_helps ? " Flatten it first: flatten(x, 1)." : "");
   }
   if (bias.defined() && (bias.rank() != 1 || bias.numel() != weight.shape()[0])) {
-    fail(ErrorCode::ShapeMismatch, "linear: the bias is {} but the weight {} has {} outputs.", bias.shape(),
-         weight.shape(), weight.shape()[0]);
+    fail(ErrorCode::ShapeMismatch, "linear: the bias is {} but the weight {} has {} outputs.", shape_and_name(bias),
+         shape_and_name(weight), weight.shape()[0]);
   }
   if (input.rank() == 1) return squeeze(linear(unsqueeze(input, 0), weight, bias), {0});
   return record(

@@ -52,7 +52,7 @@ Tensor normalize_op(Literal name, const Groups& layout, const Tensor& input, con
 void check_shape(std::string_view op, std::string_view role, const Tensor& tensor, const Shape& shape,
                  const Tensor& input) {
   if (tensor.defined() && tensor.shape() != shape) {
-    fail(ErrorCode::ShapeMismatch, "{}: the {} is {}, but the input {} needs {}.", op, role, tensor.shape(),
+    fail(ErrorCode::ShapeMismatch, "{}: the {} is {}, but the input {} needs {}.", op, role, shape_and_name(tensor),
          input.shape(), shape);
   }
 }
@@ -84,10 +84,10 @@ Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor&
   }
   const Shape& shape = input.shape();
   const Groups layout{shape[0], shape[1], shape.slice(2, shape.rank()).numel(), false, !options.training, options.eps};
-  check_shape("batch_norm", "running mean", running_mean, {layout.groups}, input);
-  check_shape("batch_norm", "running variance", running_var, {layout.groups}, input);
   check_shape("batch_norm", "weight", weight, {layout.groups}, input);
   check_shape("batch_norm", "bias", bias, {layout.groups}, input);
+  check_shape("batch_norm", "running mean", running_mean, {layout.groups}, input);
+  check_shape("batch_norm", "running variance", running_var, {layout.groups}, input);
   const bool has_running = running_mean.defined() && running_var.defined();
   if (!has_running && (!options.training || running_mean.defined() || running_var.defined())) {
     fail(ErrorCode::InvalidArgument, "batch_norm: give both running statistics, or neither and {{.training = true}}.");

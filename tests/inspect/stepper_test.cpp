@@ -124,6 +124,14 @@ TEST(Stepper, NamesParametersByTheirModulePath) {
   EXPECT_NE(out.str().find("to 0.weight    shape [2, 30], from 1 to 1"), std::string::npos) << out.str();
 }
 
+TEST(Names, AnErrorSaysWhichLayerRefused) {
+  const nn::Sequential mlp{nn::Linear{3, 4}, nn::ReLU{}, nn::Linear{5, 2}};
+  EXPECT_TRUE(throws(ErrorCode::ShapeMismatch, [&] { mlp(ones({1, 3})); }, {"[2, 5] (2.weight)"}));
+  const nn::Sequential cnn{nn::Conv2d{1, 4, 3}, nn::BatchNorm2d{5}};
+  EXPECT_TRUE(throws(ErrorCode::ShapeMismatch, [&] { cnn(ones({2, 3, 5, 5})); }, {"(0.weight)"}));
+  EXPECT_TRUE(throws(ErrorCode::ShapeMismatch, [&] { cnn(ones({2, 1, 5, 5})); }, {"(1.weight)"}));
+}
+
 TEST(GradientHook, SeesTheWholeGradientOfAnIntermediateWhileItLives) {
   const Tensor w = parameter(scalar(3));
   Tape tape;

@@ -54,6 +54,21 @@ include(cmake/replay.cmake)
 if(REEL_DATASETS)
   add_subdirectory(datasets)
 endif()
+# Away from the hot paths, sources are joined. They share their large templates, which makes the build shorter and the
+# static library smaller. The kernels share few, and gain more from being compiled side by side.
+if(NOT CMAKE_UNITY_BUILD)
+  set_target_properties(reel PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(folder autograd/inspect datasets datasets/readers)
+    file(GLOB joined ${folder}/*.cpp)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${joined} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_source_files_properties(tensor/safetensors.cpp PROPERTIES UNITY_GROUP datasets)  # JSON is then compiled once.
+endif()
+foreach(set IN LISTS REEL_INSTRUCTION_SETS)
+  set_target_properties(reel_${set} PROPERTIES UNITY_BUILD OFF)
+endforeach()
+
 if(REEL_MPI)
   add_subdirectory(framework/mpi)
 endif()

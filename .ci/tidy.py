@@ -7,6 +7,7 @@ that are compiled alike are joined into one unit, which reads those headers once
 import argparse
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -26,11 +27,19 @@ def language_flags(command: str) -> tuple[str, ...]:
     return (*(word for word in words if word.startswith(LANGUAGE_FLAGS)), *system)
 
 
+def sources_of(unit: Path) -> list[Path]:
+    """The file itself, or those that CMake joined in it."""
+    if unit.parent.name != "Unity":
+        return [unit]
+    return [Path(name) for name in re.findall(r'#include "(.*)"', unit.read_text())]
+
+
 def batches(build: Path, only: list[Path]) -> list[tuple[tuple[str, ...], list[Path]]]:
     """Flags and sources, largest first. A source that is compiled several times is checked once, as the last."""
     flags = {
-        Path(entry["file"]): language_flags(entry["command"])
+        source: language_flags(entry["command"])
         for entry in json.loads((build / "compile_commands.json").read_text())
+        for source in sources_of(Path(entry["file"]))
     }
     groups: dict[tuple[Path, tuple[str, ...]], list[Path]] = {}
     for source in sorted(flags):

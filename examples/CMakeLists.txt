@@ -24,4 +24,6 @@ target_link_libraries(reel_cli PRIVATE reel::reel cxxopts::cxxopts fmt::fmt nloh
 if(REEL_MPI)
   target_compile_definitions(reel_cli PRIVATE REEL_MPI)
   target_link_libraries(reel_cli PRIVATE reel::mpi)
+  add_executable(mnist_mpi distributed/mnist_mpi.cpp)
+  target_link_libraries(mnist_mpi PRIVATE reel::mpi)
 endif()

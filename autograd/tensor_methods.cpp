@@ -1,7 +1,9 @@
 // The methods of Tensor that involve the tape.
 
 #include "reel/autograd/record.hpp"
+#include "reel/tensor/fail.hpp"
 #include "reel/tensor/kernels/copy.hpp"
+#include "reel/tensor/raw.hpp"
 
 namespace reel {
 
@@ -22,6 +24,29 @@ Tensor Tensor::contiguous() const { return is_contiguous() ? *this : clone(); }
 bool Tensor::requires_grad() const {
   const auto& identity = body().autograd.identity;
   return (identity != nullptr && identity->trainable()) || Tape::holding(*this) != nullptr;
+}
+
+void Tensor::assign(const Tensor& values) const {
+  if (!broadcasts_to(values.shape(), shape())) {
+    fail(ErrorCode::ShapeMismatch, "assign: values of shape {} do not fit a tensor of shape {}.", values.shape(),
+         shape());
+  }
+  if (values.dtype() != dtype()) {
+    fail(ErrorCode::DTypeMismatch, "assign: the values are {} but the tensor is {}. Convert them with to.",
+         values.dtype(), dtype());
+  }
+  for (const int64_t stride : strides()) {
+    if (stride == 0)
+      fail(ErrorCode::InvalidArgument, "assign: an expanded tensor repeats its elements. Clone it first.");
+  }
+  if (is_recording() && !is_parameter(*this) && Tape::holding(values) != nullptr) {
+    fail(ErrorCode::NoDerivative,
+         "assign: the values are on the tape, and no gradient would reach them through this write. Build the result "
+         "with stack, cat or where, or assign values.detach() if that is meant.");
+  }
+  const bool may_overlap = values.body().storage == body().storage;
+  kernels::copy(*this, may_overlap ? kernels::clone(values) : values);
+  raw::mark_written(*this);
 }
 
 Tensor Tensor::named(std::string name) const {

@@ -277,7 +277,7 @@ void write_safetensors(const std::string& path, const TensorMap& tensors, const 
       if (name == metadata_key) fail(ErrorCode::InvalidArgument, "{}: no tensor can be named {}.", path, name);
       const Tensor& values =
           dense.emplace_back(tensor.is_contiguous() ? tensor : raw::allocate(tensor.shape(), tensor.dtype()));
-      if (!values.is(tensor)) values.assign(tensor);
+      if (!values.is(tensor)) values.assign(tensor.detach());
       const uint64_t bytes = values.numel() * width;
       pieces.emplace_back(raw::data<char>(values), bytes);
       header[name] = {{"dtype", stored_name(tensor.dtype())},

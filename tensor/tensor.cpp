@@ -39,22 +39,4 @@ const void* Tensor::dense_data(DType dtype) const {
 
 Tensor Tensor::detach() const { return raw::view(*this, shape(), strides()); }
 
-void Tensor::assign(const Tensor& values) const {
-  if (!broadcasts_to(values.shape(), shape())) {
-    fail(ErrorCode::ShapeMismatch, "assign: values of shape {} do not fit a tensor of shape {}.", values.shape(),
-         shape());
-  }
-  if (values.dtype() != dtype()) {
-    fail(ErrorCode::DTypeMismatch, "assign: the values are {} but the tensor is {}. Convert them with to.",
-         values.dtype(), dtype());
-  }
-  for (const int64_t stride : strides()) {
-    if (stride == 0)
-      fail(ErrorCode::InvalidArgument, "assign: an expanded tensor repeats its elements. Clone it first.");
-  }
-  const bool may_overlap = values.body().storage == body().storage;
-  kernels::copy(*this, may_overlap ? kernels::clone(values) : values);
-  raw::mark_written(*this);
-}
-
 }  // namespace reel

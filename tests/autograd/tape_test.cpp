@@ -198,6 +198,18 @@ TEST_F(TapeTest, AssignIsNotRecorded) {
   EXPECT_FALSE(target.requires_grad());
 }
 
+TEST_F(TapeTest, AssignRefusesToCutARecordedValueFromItsGradient) {
+  const Tape tape;
+  const Tensor outputs = zeros({2});
+  const Tensor y = x * x;
+  EXPECT_TRUE(throws(ErrorCode::NoDerivative, [&] { select(outputs, 0, 0).assign(y); }, {"assign", "stack", "detach"}));
+  select(outputs, 0, 1).assign(y.detach());
+  EXPECT_TRUE(same_bits(outputs, tensor({0, 9})));
+  const NoGrad pause;
+  outputs.assign(y);
+  EXPECT_TRUE(same_bits(outputs, tensor({9, 9})));
+}
+
 TEST_F(TapeTest, BroadcastOperandsGetGradientsOfTheirOwnShapes) {
   const Tensor column = parameter(tensor({{1}, {2}}));
   const Tensor row = parameter(tensor({1, 2, 3}));

@@ -2,13 +2,20 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <ostream>
 
 #include "reel/autograd/parameter.hpp"
+#include "reel/autograd/scope.hpp"
 #include "reel/framework/distinct.hpp"
 #include "reel/tensor/fail.hpp"
 
 namespace reel::nn {
+namespace {
+
+std::atomic<std::uint64_t> calls_of_eval{0};
+
+}  // namespace
 
 // NOLINTBEGIN(misc-no-recursion): only as deep as the modules are nested
 struct Module::Registry {
@@ -21,7 +28,10 @@ struct Module::Registry {
   std::vector<NamedTensor> parameters;
   std::vector<NamedTensor> buffers;
   std::vector<Child> children;
+  std::weak_ptr<Registry> parent;  ///< The last one that registered it.
   bool training = true;
+  bool mode_was_set = false;
+  std::uint64_t earlier_calls_of_eval = calls_of_eval;
 
   /// Calls visit(registry) on this one and on all below it, parents first.
   template <class Visit>
@@ -38,6 +48,17 @@ struct Module::Registry {
       visit(child, path);
       child.registry->each_below(path, visit);
     }
+  }
+
+  /// Prepares `child` for its place in `parent`.
+  static void adopt(const std::shared_ptr<Registry>& parent, const std::string& name, const Module& child) {
+    child.registry_->each([&](const Registry& below) {
+      if (&below != parent.get()) return;
+      fail(ErrorCode::InvalidArgument,
+           "register_module: a module cannot contain itself, and a copy is the same module.");
+    });
+    child.registry_->parent = parent;
+    for (const auto& [path, tensor] : child.named_parameters()) tensor.named(fmt::format("{}.{}", name, path));
   }
 
   void check_name(std::string_view op, const std::string& name) const {
@@ -77,6 +98,21 @@ std::string with_commas(int64_t count) {
 
 Module::Module() : registry_(std::make_shared<Registry>()) {}
 
+Module& Module::operator=(const Module& other) {
+  if (this == &other) return *this;
+  // Where only the parent shares the registry, this handle is the parent's member, and nothing else could run the
+  // layer.
+  if (const auto parent = registry_->parent.lock(); parent && registry_.use_count() == 2) {
+    for (Registry::Child& child : parent->children) {
+      if (child.registry != registry_) continue;
+      Registry::adopt(parent, child.name, other);
+      child.registry = other.registry_;
+    }
+  }
+  registry_ = other.registry_;
+  return *this;
+}
+
 Tensor Module::register_parameter(const std::string& name, const Tensor& values) {
   registry_->check_name("register_parameter", name);
   Tensor registered = values;
@@ -97,12 +133,8 @@ Tensor Module::register_buffer(const std::string& name, const Tensor& values) {
 
 void Module::add_child(const std::string& name, const Module& child, std::string_view signature) {
   registry_->check_name("register_module", name);
-  child.registry_->each([&](const Registry& below) {
-    if (&below != registry_.get()) return;
-    fail(ErrorCode::InvalidArgument, "register_module: a module cannot contain itself, and a copy is the same module.");
-  });
+  Registry::adopt(registry_, name, child);
   registry_->children.push_back({name, type_in(signature), child.registry_});
-  for (const auto& [path, tensor] : child.named_parameters()) tensor.named(fmt::format("{}.{}", name, path));
 }
 
 Tensors Module::parameters() const {
@@ -135,7 +167,20 @@ std::vector<NamedTensor> Module::state_dict() const {
 }
 
 void Module::train(bool mode) const {
-  registry_->each([mode](Registry& registry) { registry.training = mode; });
+  if (!mode) ++calls_of_eval;
+  registry_->each([mode](Registry& registry) {
+    registry.training = mode;
+    registry.mode_was_set = true;
+  });
+}
+
+void Module::check_mode(std::string_view op) const {
+  const bool passed_over = !registry_->mode_was_set && registry_->earlier_calls_of_eval != calls_of_eval;
+  if (!passed_over || !registry_->parent.expired() || is_recording()) return;
+  fail(ErrorCode::InvalidArgument,
+       "{}: this layer is registered in no model, so eval() did not reach it. Pass it through register_module, or call "
+       "its own train() or eval().",
+       op);
 }
 
 bool Module::is_training() const { return registry_->training; }

@@ -31,7 +31,8 @@ class Module {
   Module();
   // There is no move, so that even a module that was moved from has a registry.
   Module(const Module&) = default;
-  Module& operator=(const Module&) = default;
+  /// `net.head = Linear{...}` also replaces the layer in net's registry, unless a copy of the old layer still lives.
+  Module& operator=(const Module& other);
   ~Module() = default;
 
   /// This module's parameters and then its children's, in order of registration. A tied one appears once.
@@ -66,6 +67,8 @@ class Module {
     add_child(name, child, __PRETTY_FUNCTION__);
     return child;
   }
+  /// Throws if this module seems to be part of a model whose eval() did not reach it.
+  void check_mode(std::string_view op) const;
 
  private:
   struct Registry;

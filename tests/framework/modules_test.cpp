@@ -182,6 +182,38 @@ TEST(Layers, RefuseImpossibleSizes) {
   EXPECT_TRUE(throws(ErrorCode::ShapeMismatch, [] { nn::BatchNorm2d{3}(ones({4, 3})); }, {"BatchNorm1d"}));
 }
 
+TEST(Module, AssigningToAMemberReplacesItInTheRegistry) {
+  struct Classifier : nn::Module {
+    nn::Linear head = register_module("head", nn::Linear{4, 10});
+  };
+  Classifier model;
+  model.head = nn::Linear{4, 2};
+  ASSERT_EQ(model.state_dict().size(), 2U);
+  EXPECT_TRUE(model.state_dict()[0].tensor.is(model.head.weight()));
+  EXPECT_EQ(model.head.weight().name(), "head.weight");
+
+  nn::Linear copy = model.head;
+  copy = nn::Linear{4, 3};
+  EXPECT_TRUE(model.parameters()[0].is(model.head.weight())) << "a copy is not the member";
+
+  const Classifier earlier = model;
+  model = Classifier{};
+  EXPECT_TRUE(model.parameters()[0].is(model.head.weight()));
+  EXPECT_TRUE(earlier.parameters()[0].is(earlier.head.weight()));
+}
+
+TEST(Dropout, RefusesToPredictIfEvalPassedItOver) {
+  const nn::Sequential model{nn::Identity{}};
+  const nn::Dropout unregistered{1};
+  const nn::Sequential still_training{nn::Dropout{1}};
+  EXPECT_EQ(unregistered(ones({1})).item(), 0);
+  model.eval();
+  EXPECT_TRUE(throws(ErrorCode::InvalidArgument, [&] { unregistered(ones({1})); }, {"Dropout", "register_module"}));
+  EXPECT_EQ(still_training(ones({1})).item(), 0);
+  unregistered.train();
+  EXPECT_EQ(unregistered(ones({1})).item(), 0);
+}
+
 TEST(Dropout, FollowsTheModeOfItsParent) {
   const nn::Sequential model{nn::Dropout{0.25}};
   const Tensor x = ones({10000});

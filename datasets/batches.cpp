@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "reel/datasets/rows.hpp"
 #include "reel/tensor/create.hpp"
@@ -67,12 +68,26 @@ Batches::Batches(const Dataset& dataset, const BatchOptions& options)
          "batches: a shift of {} needs pictures [C, H, W] larger than that, not rows of {}.", options.shift, shape);
   }
   count_ = dataset.size() / options.size + (dataset.size() % options.size > 0 && !options.drop_last ? 1 : 0);
+  if (count_ == 0 && dataset.size() > 0) {
+    fail(ErrorCode::InvalidArgument, "batches: drop_last leaves no batch of {} from {} rows. Use a smaller size.",
+         options.size, dataset.size());
+  }
   if (options.start < 0 || options.start > count_) {
     fail(ErrorCode::InvalidArgument, "batches: cannot start at batch {} of {}.", options.start, count_);
   }
-  if (!options.seed && (options.shuffle || options.shift > 0)) options_.seed = default_generator().next();
-  Generator generator{seed()};
-  order_ = options.shuffle ? randperm(dataset.size(), generator) : arange(dataset.size());
+  arrange(dataset.size());
+}
+
+void Batches::arrange(int64_t examples) const {
+  const bool draws = !options_.seed && (options_.shuffle || options_.shift > 0);
+  seed_ = draws ? default_generator().next() : options_.seed.value_or(0);
+  Generator generator{seed_};
+  order_ = options_.shuffle ? randperm(examples, generator) : arange(examples);
+}
+
+Batches::Iterator Batches::begin() const {
+  if (std::exchange(begun_, true)) arrange(order_.numel());
+  return {this, options_.start};
 }
 
 int64_t Batches::rows(int64_t index) const {

@@ -35,7 +35,7 @@ class Batches {
   /// The rows of a batch, over all ranks.
   int64_t rows(int64_t index) const;
   /// The seed that repeats this pass.
-  std::uint64_t seed() const { return options_.seed.value_or(0); }
+  std::uint64_t seed() const { return seed_; }
   Batch operator[](int64_t index) const;
 
   struct Iterator {
@@ -49,17 +49,22 @@ class Batches {
     }
     bool operator==(const Iterator&) const = default;
   };
-  Iterator begin() const { return {this, options_.start}; }
+  /// Without a given seed, each loop after the first draws a new one, as with PyTorch's DataLoader.
+  Iterator begin() const;
   Iterator end() const { return {this, count_}; }
 
  private:
+  void arrange(int64_t examples) const;
+
   BatchOptions options_;
   Batch all_;
-  Tensor order_;
+  mutable Tensor order_;
+  mutable std::uint64_t seed_ = 0;
+  mutable bool begun_ = false;
   int64_t count_ = 0;
 };
 
-/// `for (auto [x, y] : batches(train, {.size = 64, .shuffle = true}))`. Each call shuffles anew.
+/// `for (auto [x, y] : batches(train, {.size = 64, .shuffle = true}))`. Each loop shuffles anew.
 inline Batches batches(const Dataset& dataset, const BatchOptions& options = {}) { return {dataset, options}; }
 
 }  // namespace reel::data

@@ -52,6 +52,21 @@ TEST(Batches, KeepTheShortLastOneUnlessToldToDropIt) {
   EXPECT_EQ(order_of(data::batches(data::Dataset{}, {.shuffle = true})), Rows{});
 }
 
+TEST(Batches, RefuseToDropTheOnlyOne) {
+  const auto too_large = [] { data::batches(numbered_rows(7), {.size = 8, .drop_last = true}); };
+  EXPECT_TRUE(throws(ErrorCode::InvalidArgument, too_large, {"drop_last", "7 rows"}));
+}
+
+TEST(Batches, ThatAreKeptShuffleAnewForEachLoopUnlessSeeded) {
+  const data::Batches loader = data::batches(numbered_rows(50), {.size = 8, .shuffle = true});
+  const Rows first = order_of(loader);
+  const Rows second = order_of(loader);
+  EXPECT_NE(second, first);
+  const data::Batches seeded = data::batches(numbered_rows(50), {.size = 8, .shuffle = true, .seed = loader.seed()});
+  EXPECT_EQ(order_of(seeded), second);
+  EXPECT_EQ(order_of(seeded), second);
+}
+
 TEST(Batches, ShuffleAnewOnEachCallAndRepeatFromTheSeed) {
   const auto shuffled = [] { return order_of(data::batches(numbered_rows(50), {.size = 8, .shuffle = true})); };
   manual_seed(3);

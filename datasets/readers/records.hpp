@@ -33,10 +33,10 @@ class Records {
     return {cells_ + starts_[i], static_cast<std::size_t>(starts_[i + 1] - starts_[i] - 1)};
   }
 
-  /// Throws BadFile, naming the file and the line.
+  /// Throws BadFile, naming the file and, once a record has been read, the line.
   template <class... Args>
   [[noreturn]] void refuse(fmt::format_string<const Args&...> cause, const Args&... args) const {
-    bad_file(fmt::format("{}, line {}", file(), line_), cause, args...);
+    bad_file(line_ == 0 ? file() : fmt::format("{}, line {}", file(), line_), cause, args...);
   }
   /// Throws if text that will be kept is not UTF-8.
   void check_encoding(std::string_view text) const;

@@ -109,8 +109,15 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target, const CrossEntr
   if (!(smoothing >= 0 && smoothing <= 1)) {
     fail(ErrorCode::InvalidArgument, "cross_entropy: label_smoothing is {}, but must be from 0 to 1.", smoothing);
   }
-  if (is_floating(target.dtype()) && target.shape() == logits.shape())
+  if (is_floating(target.dtype()) && target.shape() == logits.shape()) {
+    if (classes == 1) {
+      fail(ErrorCode::NotLogits,
+           "cross_entropy: the logits are {}, and with one class the loss is always 0. For one logit a row, use "
+           "binary_cross_entropy_with_logits.",
+           logits.shape());
+    }
     return cross_entropy_of_probabilities(logits, target, options);
+  }
   check_labels("cross_entropy", target, {rows}, classes, options.ignore_index);
   if (options.weight.defined() && will_record(options.weight)) {
     fail(ErrorCode::NoDerivative, "cross_entropy: the class weights have no derivative. detach() them.");

@@ -163,6 +163,12 @@ double accuracy(const Tensor& logits, const Tensor& labels) {
     fail(ErrorCode::ShapeMismatch, "accuracy: the logits are {} and the labels {}, not [N, classes] and [N].",
          logits.shape(), labels.shape());
   }
+  if (logits.shape()[1] == 1) {
+    fail(ErrorCode::NotLogits,
+         "accuracy: the logits are {}, so class 0 would always win. For one logit a row, use cat({{zeros_like(logits), "
+         "logits}}, 1).",
+         logits.shape());
+  }
   check_indices("accuracy", "labels", labels);
   return sum(argmax(logits, 1) == labels).item() / static_cast<double>(labels.numel());
 }

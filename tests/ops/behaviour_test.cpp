@@ -152,6 +152,12 @@ TEST(Errors, NameTheOpTheShapesAndTheLikelyFix) {
   EXPECT_TRUE(throws(ErrorCode::IndexOutOfRange, [] { embedding(arange(8), zeros({7, 2})); }, {"embedding", "7"}));
 }
 
+TEST(OneLogitARow, IsRefusedWhereItWouldGiveAConstant) {
+  const Tensor logits = ones({4, 1});
+  EXPECT_TRUE(throws(ErrorCode::NotLogits, [&] { accuracy(logits, ones({4}, DType::i64)); }, {"accuracy", "[4, 1]"}));
+  EXPECT_TRUE(throws(ErrorCode::NotLogits, [&] { cross_entropy(logits, ones({4, 1})); }, {"binary_cross_entropy"}));
+}
+
 TEST(BatchNorm, RefusesABatchOfOneRowAndLeavesItsStatistics) {
   const Tensor statistics = ones({3});
   const auto train = [&] { batch_norm(zeros({1, 3}), statistics, statistics, {}, {}, {.training = true}); };

@@ -44,13 +44,13 @@ class SmallVector {
   template <class... Args>
   T& emplace_back(Args&&... args) {
     if (size_ == capacity_) grow();
-    T* item = new (items_ + size_) T(std::forward<Args>(args)...);
+    T* item = new (static_cast<void*>(items_ + size_)) T(std::forward<Args>(args)...);
     ++size_;
     return *item;
   }
   void clear() noexcept {
     for (T& item : *this) item.~T();
-    if (capacity_ > N) pool::deallocate(items_, capacity_ * sizeof(T));
+    if (capacity_ > N) pool::deallocate(static_cast<void*>(items_), capacity_ * sizeof(T));
     forget();
   }
 
@@ -71,14 +71,14 @@ class SmallVector {
       capacity_ = other.capacity_;
       other.forget();
     } else {
-      for (T& item : other) new (items_ + size_++) T(std::move(item));
+      for (T& item : other) new (static_cast<void*>(items_ + size_++)) T(std::move(item));
       other.clear();
     }
   }
   [[gnu::noinline]] void grow() {
     const std::size_t count = size_;
     T* larger = static_cast<T*>(pool::allocate(2 * count * sizeof(T)));
-    for (std::size_t i = 0; i < count; ++i) new (larger + i) T(std::move(items_[i]));
+    for (std::size_t i = 0; i < count; ++i) new (static_cast<void*>(larger + i)) T(std::move(items_[i]));
     clear();
     items_ = larger;
     size_ = count;

@@ -108,6 +108,9 @@ TEST_F(Kernels, Conv2d) {
   check({1, 2, 70, 150}, {3, 2, 3, 3}, {.stride = 2});
   check({17, 24, 6, 6}, {48, 1, 3, 3}, {.padding = 1, .groups = 24});
   check({70, 33, 2, 2}, {17, 33, 1, 1}, {});
+  check({37, 9, 8, 8}, {21, 9, 7, 7}, {.stride = 2});
+  check({23, 6, 5, 4}, {40, 3, 3, 3}, {.stride = 2, .padding = 1, .groups = 2});
+  check({1, 48, 12, 12}, {40, 48, 7, 7}, {});
 }
 
 TEST_F(Kernels, Pooling) {

@@ -9,7 +9,7 @@ namespace reel::kernels {
 namespace {
 
 /// Smaller tensors are updated whole, by the caller.
-constexpr int64_t smallest_shared_update = 4096;
+bool is_shared(const Update& update) { return update.parameter.numel() >= 4096; }
 
 /// An update as plain data, so that a worker need not reach into the tensors, which are in the caller's cache.
 struct PlainUpdate {
@@ -56,13 +56,13 @@ void update(std::span<Update> updates) {
   for (Update& update : updates) {
     if (!update.gradient.is_contiguous()) update.gradient = clone(update.gradient);
     raw::mark_written(update.parameter);
-    if (update.parameter.numel() < smallest_shared_update) {
-      PlainUpdate(update).run(0, 1);
-    } else {
-      cost += shared.emplace_back(update).count * (std::holds_alternative<SgdRule>(update.rule) ? 1 : 4);
-    }
+    if (!is_shared(update)) continue;
+    cost += shared.emplace_back(update).count * (std::holds_alternative<SgdRule>(update.rule) ? 1 : 4);
   }
-  parallel_parts(INT64_MAX, cost, [list = std::span<const PlainUpdate>(shared)](int part, int parts) {
+  parallel_parts(INT64_MAX, cost, [updates, list = std::span<const PlainUpdate>(shared)](int part, int parts) {
+    for (const Update& update : part == 0 ? updates : std::span<Update>{}) {  // While the workers get going
+      if (!is_shared(update)) PlainUpdate(update).run(0, 1);
+    }
     for (const PlainUpdate& update : list) update.run(part, parts);
   });
 }

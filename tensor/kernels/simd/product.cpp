@@ -102,7 +102,6 @@ bool crowds_cache(int64_t stride) {
 /// within a vector, and if many tiles would read rows that straddle cache lines or crowd the cache.
 template <class T>
 void multiply_block(const Product<T>& job) {
-  const bool accumulate = job.accumulate;
   constexpr int64_t widest = max_vectors * lanes<T>;
   const bool awkward =
       job.m > 48 && job.k > 16 && (crowds_cache<T>(job.b.row_stride) || job.b.row_stride % lanes<T> != 0);
@@ -123,8 +122,9 @@ void multiply_block(const Product<T>& job) {
       if (column + columns > copy_end) {
         const int64_t taken = least(strip, job.n - column);
         // Stale bits in the spare lanes could be subnormals, which are slow.
-        for (int64_t p = 0; taken % lanes<T> != 0 && p < job.k; ++p)
+        for (int64_t p = 0; taken % lanes<T> != 0 && p < job.k; ++p) {
           store(copy.data() + p * stride + taken / lanes<T> * lanes<T>, Vec<T>{});
+        }
         copy_matrix(copy.data(), stride, b, job.k, taken);
         copy_begin = column;
         copy_end = column + taken;
@@ -133,10 +133,9 @@ void multiply_block(const Product<T>& job) {
     } else if (job.b_rows == nullptr && column + columns < job.n) {
       next = from(b, 0, columns);
     }
-    run_panel<T>(
-        {0, columns, job.k, job.a, b.data, b.row_stride, job.b_rows, job.c + column, job.c_row_stride, accumulate,
-         accumulate ? nullptr : from(job.column_bias, column), accumulate ? nullptr : job.row_bias, next},
-        job.m);
+    run_panel<T>({0, columns, job.k, job.a, b.data, b.row_stride, job.b_rows, job.c + column, job.c_row_stride,
+                  job.accumulate, from(job.column_bias, column), job.row_bias, next},
+                 job.m);
     column += columns;
   }
 }
@@ -167,7 +166,10 @@ void multiply_by_outer_tiles(const Product<T>& job) {
                        block.m);
         block.a = {copy.data(), 1, stride};
       }
-      block.accumulate = job.accumulate || p > 0;
+      if (p > 0) {
+        block.accumulate = true;
+        block.column_bias = block.row_bias = nullptr;
+      }
       multiply_block(block);
     }
   }

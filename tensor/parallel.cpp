@@ -123,7 +123,8 @@ struct Pool {
       try {
         std::thread([this, part = started] { seats[part].serve(part); }).detach();
       } catch (const std::system_error&) {
-        // The system has no thread to give. The caller takes back whatever is offered to this seat.
+        started = max_threads;  // The system has no more to give. The caller takes back what it offers to empty seats.
+        return;
       }
     }
   }

@@ -31,7 +31,9 @@ struct Allocator {
   template <class Other>
   Allocator(const Allocator<Other>& /*other*/) {}
   T* allocate(std::size_t count) { return static_cast<T*>(pool::allocate(count * sizeof(T))); }
-  void deallocate(T* items, std::size_t count) noexcept { pool::deallocate(items, count * sizeof(T)); }
+  void deallocate(T* items, std::size_t count) noexcept {
+    pool::deallocate(static_cast<void*>(items), count * sizeof(T));
+  }
   bool operator==(const Allocator&) const = default;
 };
 

@@ -36,10 +36,12 @@ void Tensor::assign(const Tensor& values) const {
          values.dtype(), dtype());
   }
   for (const int64_t stride : strides()) {
-    if (stride == 0)
-      fail(ErrorCode::InvalidArgument, "assign: an expanded tensor repeats its elements. Clone it first.");
+    if (stride != 0) continue;
+    fail(ErrorCode::InvalidArgument, "assign: an expanded tensor repeats its elements. Clone it first.");
   }
-  if (is_recording() && !is_parameter(*this) && Tape::holding(values) != nullptr) {
+  // Overwriting a whole tensor keeps state, such as a moving average. Filling one part by part builds a result.
+  const bool is_part = static_cast<std::size_t>(numel()) * size_of(dtype()) < body().storage->bytes;
+  if (is_part && is_recording() && Tape::holding(values) != nullptr) {
     fail(ErrorCode::NoDerivative,
          "assign: the values are on the tape, and no gradient would reach them through this write. Build the result "
          "with stack, cat or where, or assign values.detach() if that is meant.");

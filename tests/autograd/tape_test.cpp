@@ -205,9 +205,11 @@ TEST_F(TapeTest, AssignRefusesToCutARecordedValueFromItsGradient) {
   EXPECT_TRUE(throws(ErrorCode::NoDerivative, [&] { select(outputs, 0, 0).assign(y); }, {"assign", "stack", "detach"}));
   select(outputs, 0, 1).assign(y.detach());
   EXPECT_TRUE(same_bits(outputs, tensor({0, 9})));
+  outputs.assign(y + 1);  // State, as a moving average is
+  EXPECT_TRUE(same_bits(outputs, tensor({10, 10})));
   const NoGrad pause;
-  outputs.assign(y);
-  EXPECT_TRUE(same_bits(outputs, tensor({9, 9})));
+  select(outputs, 0, 0).assign(y);
+  EXPECT_TRUE(same_bits(outputs, tensor({9, 10})));
 }
 
 TEST_F(TapeTest, BroadcastOperandsGetGradientsOfTheirOwnShapes) {

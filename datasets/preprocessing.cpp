@@ -33,7 +33,7 @@ bool is_consistent(const Preprocessing& form) {
   if (form.framing) {
     const auto [background, extent, x, y, by_mass] = *form.framing;
     const auto fits = [](double length) { return length >= 0 && length <= limits::picture_side; };
-    if (!form.is_pictures() || shape[0] != 1 || background < 0 || background > 255) return false;
+    if (!form.is_pictures() || shape[0] != 1) return false;
     if (!fits(x) || !fits(y) || !fits(extent) || (extent > 0 && extent < 1)) return false;
   }
   return scales(form.input_scaling, shape.numel()) && scales(form.target_scaling, form.outputs);
@@ -61,14 +61,18 @@ Preprocessing Preprocessing::from_json(std::string_view text) {
   try {
     Preprocessing form;
     json.at("task").get_to(form.task);
-    form.input_shape = json.at("input_shape").get<std::vector<int64_t>>();
-    json.at("outputs").get_to(form.outputs);
+    for (const auto& size : json.at("input_shape")) form.input_shape.push_back(whole_number(size));
+    form.outputs = whole_number(json.at("outputs"));
     json.at("classes").get_to(form.classes);
     json.at("class_codes").get_to(form.class_codes);
     json.at("columns").get_to(form.columns);
     json.at("input_scaling").get_to(form.input_scaling);
     json.at("target_scaling").get_to(form.target_scaling);
-    if (json.contains("framing")) form.framing = json["framing"].get<Framing>();
+    if (json.contains("framing")) {
+      const int64_t background = whole_number(json["framing"].at("background"));
+      if (background < 0 || background > 255) fail(ErrorCode::BadFile, "{} is no gray level", background);
+      form.framing = json["framing"].get<Framing>();
+    }
     if (!is_consistent(form)) fail(ErrorCode::BadFile, "its parts do not agree");
     return form;
   } catch (const std::exception& error) {

@@ -2,7 +2,7 @@
 
 #include "reel/framework/layers.hpp"
 #include "reel/framework/stateless.hpp"
-#include "reel/tensor/fail.hpp"
+#include "reel/tensor/json.hpp"
 
 namespace reel::cli {
 
@@ -20,7 +20,7 @@ nn::Sequential build_layers(const Json& layers, double most_weights) {
   for (const Json& layer : layers) {
     const auto type = layer.at("type").get<std::string>();
     const Json& args = layer.at("args");
-    const auto size = [&](const char* name) { return args.at(name).get<int64_t>(); };
+    const auto size = [&](const char* name) { return whole_number(args.at(name)); };
     if (type == "Linear") {
       spend({size("in_features"), size("out_features")});
       model.append(nn::Linear{size("in_features"), size("out_features")});

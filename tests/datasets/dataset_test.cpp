@@ -178,6 +178,13 @@ TEST(Preprocessing, SurvivesJsonExactly) {
   }
 }
 
+TEST(Preprocessing, RefusesASizeThatIsNoWholeNumber) {
+  for (const std::string size : {"3777777777777777777777777", "1e30", "2.5"}) {
+    const std::string text = R"({"task": "regression", "input_shape": [1, )" + size + "]}";
+    EXPECT_TRUE(throws(ErrorCode::BadFile, [&] { data::Preprocessing::from_json(text); }, {"whole number"}));
+  }
+}
+
 TEST(Dataset, TakesMoreRowsAndNewClassesWhenItsTensorsAreReplaced) {
   data::Dataset dataset(zeros({2, 1}), arange(2));
   dataset.preprocessing.classes = {"cat", "dog"};

@@ -21,10 +21,9 @@ inline std::size_t count_keys(const nlohmann::json& value) {  // NOLINT(misc-no-
 }
 
 /// An integer from a file. The library would cast any number, which is undefined for one as large as 1e30.
-template <class Json>
-int64_t whole_number(const Json& value) {
+inline int64_t whole_number(const nlohmann::json& value) {
   if (!value.is_number_integer()) fail(ErrorCode::BadFile, "{} is not a whole number", value.dump());
-  return value.template get<int64_t>();
+  return value.get<int64_t>();
 }
 
 /// Parses JSON that came from the file `path`. It refuses deep nesting and repeated keys, which the parser would take.

@@ -1,6 +1,7 @@
 #pragma once
 // Eigen's functions, one whole vector at a time, so that no result depends on where a range was cut.
 
+#include <cmath>
 #include <limits>
 
 #include <Eigen/Core>
@@ -77,19 +78,30 @@ REEL_INLINE V tanh(V x) {
   }
 }
 
+/// For double, Eigen 5's erf is NaN far from zero, and its sin and cos lose digits and let a lane depend on its
+/// neighbours. Those three come from the C library instead, as they do within Eigen 3.4.
+template <class V>
+V lane_by_lane(double (*function)(double), V x) {
+  for (int lane = 0; lane < lanes<double>; ++lane) x[lane] = function(x[lane]);
+  return x;
+}
+
 template <class V>
 REEL_INLINE V erf(V x) {
+  if constexpr (sizeof(Lane<V>) == 8) return lane_by_lane(std::erf, x);
   const V y = through_eigen([](const auto& a) { return a.erf(); }, x);
   return is_nan(x) ? x : y;
 }
 
 template <class V>
 [[gnu::noinline]] V sin(V x) {
+  if constexpr (sizeof(Lane<V>) == 8) return lane_by_lane(std::sin, x);
   return through_eigen([](const auto& a) { return a.sin(); }, x);
 }
 
 template <class V>
 [[gnu::noinline]] V cos(V x) {
+  if constexpr (sizeof(Lane<V>) == 8) return lane_by_lane(std::cos, x);
   return through_eigen([](const auto& a) { return a.cos(); }, x);
 }
 

@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="a configured build folder")
     parser.add_argument("only", type=Path, nargs="*", default=[ROOT], help="files or folders (default: all)")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     work = batches(args.build.resolve(), args.only)
     if not work:
         sys.exit("The build has no such sources.")

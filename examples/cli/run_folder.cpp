@@ -146,7 +146,7 @@ void RunFolder::write_report(std::string_view html) const { write_atomically(rep
 
 std::optional<std::string> weights_in(const std::string& path) {
   for (const char* name : {model_name, checkpoint_name}) {
-    if (const fs::path file = fs::path(path) / name; is_there(file)) return file;
+    if (fs::path file = fs::path(path) / name; is_there(file)) return file;
   }
   return {};
 }

@@ -41,7 +41,8 @@ struct alignas(pool::alignment) Storage {
 
   ReferenceCount holders;
   std::size_t bytes;
-  std::uint64_t version = 0;  ///< Counts writes, so that backward can tell that a saved tensor has changed.
+  std::uint64_t version = 0;   ///< Counts writes, so that backward can tell that a saved tensor has changed.
+  int64_t deferred_terms = 0;  ///< See kernels/deferred.hpp.
 };
 
 /// One view of a storage, shared by the copies of a Tensor.
@@ -50,7 +51,7 @@ struct Body {
 
   ReferenceCount holders;
   Storage* storage = nullptr;
-  void* data = nullptr;
+  std::atomic<void*> first{nullptr};  ///< Null while the elements are deferred, so read it through raw::data.
   int64_t numel;
   DType dtype;
   bool contiguous = true;

@@ -36,18 +36,18 @@ Tensor allocate(const Shape& shape, DType dtype) {
   Tensor tensor(body);
   const std::size_t bytes = static_cast<std::size_t>(body.numel) * size_of(dtype);
   body.storage = new (pool::allocate(sizeof(Storage) + bytes)) Storage(bytes);
-  body.data = body.storage + 1;
+  body.first.store(body.storage + 1, std::memory_order_relaxed);
   return tensor;
 }
 
 Tensor view(const Tensor& base, const Shape& shape, const Shape& strides, int64_t offset) {
+  std::byte* first = data(base);
   Body& body = new_body(shape, base.dtype());
   body.storage = base.body().storage;
   body.storage->holders.acquire();
-  body.data = data(base);
-  if (body.numel == 0) return Tensor(body);
-  body.data = data(base) + offset * static_cast<int64_t>(size_of(body.dtype));
-  for (int axis = 0; axis < shape.rank(); ++axis) {
+  if (body.numel > 0) first += offset * static_cast<int64_t>(size_of(body.dtype));
+  body.first.store(first, std::memory_order_relaxed);
+  for (int axis = 0; body.numel > 0 && axis < shape.rank(); ++axis) {
     if (shape[axis] == 1) continue;  // Its stride is never used, and stays the contiguous one.
     body.contiguous = body.contiguous && strides[axis] == body.strides[axis];
     body.strides[axis] = strides[axis];
@@ -61,7 +61,7 @@ void convert_in_place(const Tensor& tensor, DType dtype) {
   Body& other = converted.body();
   other.storage->version = body.storage->version + 1;
   std::swap(body.storage, other.storage);
-  body.data = other.data;
+  body.first = data(converted);
   body.dtype = dtype;
   body.strides = other.strides;
   body.contiguous = true;

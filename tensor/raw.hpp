@@ -1,6 +1,7 @@
 #pragma once
 // Unchecked access to a tensor's memory, for kernels and file readers. Private to the library.
 
+#include "reel/tensor/kernels/deferred.hpp"
 #include "reel/tensor/tensor.hpp"
 
 namespace reel::raw {
@@ -11,7 +12,11 @@ Tensor allocate(const Shape& shape, DType dtype);
 /// The first element.
 template <class T = std::byte>
 T* data(const Tensor& tensor) {
-  return static_cast<T*>(tensor.body().data);
+  void* first = tensor.body().first.load(std::memory_order_acquire);
+  if (first == nullptr) [[unlikely]] {
+    first = kernels::compute_deferred(tensor);
+  }
+  return static_cast<T*>(first);
 }
 
 /// The first element, or null for an absent tensor.

@@ -5,6 +5,7 @@
 #include "reel/autograd/inspect/labels.hpp"
 #include "reel/autograd/inspect/statistics.hpp"
 #include "reel/tensor/fail.hpp"
+#include "reel/tensor/raw.hpp"
 
 namespace reel::inspect {
 namespace {
@@ -28,7 +29,7 @@ std::string range_of(std::string_view name, const Tensor& tensor) {
 /// False where the op may have written its output over this input, as it does when nothing else holds it.
 bool readable_beside(const Tensor& input, const Tensor& output) {
   if (!input.defined()) return false;
-  return input.body().data != output.body().data || input.body().autograd.identity != nullptr ||
+  return raw::data(input) != raw::data(output) || input.body().autograd.identity != nullptr ||
          input.shape() != output.shape() || input.strides() != output.strides();
 }
 

@@ -2,6 +2,7 @@
 
 #include "reel/tensor/create.hpp"
 #include "reel/tensor/kernels/copy.hpp"
+#include "reel/tensor/kernels/deferred.hpp"
 #include "reel/tensor/kernels/launch.hpp"
 #include "reel/tensor/parallel.hpp"
 #include "reel/tensor/raw.hpp"
@@ -23,9 +24,13 @@ Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed, const Ten
   const int64_t m = a.shape()[a.rank() - (transposed.a ? 1 : 2)];
   const int64_t k = a.shape()[a.rank() - (transposed.a ? 2 : 1)];
   const int64_t n = b.shape()[b.rank() - (transposed.b ? 2 : 1)];
-  const Shape batch = a.rank() == 2 && b.rank() == 2 ? Shape{}
-                                                     : broadcast_shapes("matmul", a.shape().slice(0, a.rank() - 2),
-                                                                        b.shape().slice(0, b.rank() - 2));
+  const bool matrices = a.rank() == 2 && b.rank() == 2;
+  if (matrices && transposed.a && !transposed.b && !bias.defined() && worth_deferring(m, n, k)) {
+    return deferred_product(a, b);
+  }
+  const Shape batch =
+      matrices ? Shape{}
+               : broadcast_shapes("matmul", a.shape().slice(0, a.rank() - 2), b.shape().slice(0, b.rank() - 2));
   Shape shape = batch;
   shape.push_back(m);
   shape.push_back(n);

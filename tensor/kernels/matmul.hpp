@@ -1,7 +1,7 @@
 #pragma once
 
 #include "reel/tensor/kernels/simd/jobs.hpp"
-#include "reel/tensor/tensor.hpp"
+#include "reel/tensor/raw.hpp"
 
 namespace reel::kernels {
 
@@ -22,7 +22,7 @@ class Stack {
 
   /// The matrix at a row-major position in the batch.
   T* data(int64_t position) const {
-    T* first = static_cast<T*>(tensor_.body().data);
+    T* first = raw::data<T>(tensor_);
     for (int axis = batch_.rank() - 1, own = tensor_.rank() - 3; own >= 0; position /= batch_[axis--], --own) {
       if (tensor_.shape()[own] != 1) first += position % batch_[axis] * tensor_.strides()[own];
     }

@@ -1,6 +1,7 @@
 #include "reel/tensor/kernels/update.hpp"
 
 #include "reel/tensor/kernels/copy.hpp"
+#include "reel/tensor/kernels/deferred.hpp"
 #include "reel/tensor/kernels/launch.hpp"
 #include "reel/tensor/parallel.hpp"
 #include "reel/tensor/raw.hpp"
@@ -18,23 +19,31 @@ struct PlainUpdate {
         dtype(update.parameter.dtype()),
         count(update.parameter.numel()),
         parameter(raw::data(update.parameter)),
-        gradient(raw::data(update.gradient)) {
+        factors(factors_of(update.gradient)),
+        gradient(factors.terms > 0 ? nullptr : raw::data(update.gradient)),
+        unit(factors.terms > 0 ? update.parameter.shape()[1] : 16) {
     for (std::size_t i = 0; i < update.state.size(); ++i) state[i] = raw::data_or_null<void>(update.state[i]);
   }
 
   /// Each thread takes the same share of a tensor that it takes in the products, which is still in its cache.
   void run(int part, int parts) const {
-    const auto cut = [&](int at) { return at == parts ? count : count * at / parts / 16 * 16; };
-    const int64_t begin = cut(part);
+    const int64_t units = count / unit;
+    const auto cut = [&](int at) { return at == 0 ? 0 : at == parts ? count : units * at / parts * unit; };
     dispatch_floating(dtype, [&]<class T>(T) {
-      const auto from_begin = [&](void* data) { return data == nullptr ? nullptr : static_cast<T*>(data) + begin; };
+      const auto typed = [](void* data) { return static_cast<T*>(data); };
       std::visit(
           [&]<class Rule>(const Rule& chosen) {
             launch(Step<T, Rule>{chosen,
-                                 cut(part + 1) - begin,
-                                 from_begin(parameter),
-                                 from_begin(gradient),
-                                 {from_begin(state[0]), from_begin(state[1]), from_begin(state[2])}});
+                                 cut(part),
+                                 cut(part + 1),
+                                 typed(parameter),
+                                 {typed(state[0]), typed(state[1]), typed(state[2])},
+                                 typed(gradient),
+                                 factors.terms,
+                                 units,
+                                 unit,
+                                 typed(factors.a),
+                                 typed(factors.b)});
           },
           rule);
     });
@@ -44,7 +53,9 @@ struct PlainUpdate {
   DType dtype;
   int64_t count;
   void* parameter;
+  Factors factors;
   void* gradient;
+  int64_t unit;  ///< Shares are cut at multiples of it: rows of a deferred gradient, and otherwise vectors.
   void* state[3] = {};
 };
 

@@ -175,13 +175,17 @@ struct MaxPool {
   int64_t* positions;  ///< May be null.
 };
 
+/// Updates elements `begin` to `end` of a parameter and of its state.
 template <class T, class Rule>
 struct Step {
   Rule rule;
-  int64_t count;
+  int64_t begin, end;
   T* parameter;
-  const T* gradient;
   T* state[3];
+  const T* gradient;
+  /// With any terms the gradient is aᵀ b instead, for a [terms, rows] and b [terms, columns], and rows are whole.
+  int64_t terms, rows, columns;
+  const T *a, *b;
 };
 
 }  // namespace reel::kernels

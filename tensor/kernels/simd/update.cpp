@@ -23,14 +23,41 @@ struct Lanes {
   }
 };
 
-/// parameter = formula(parameter, gradient, its lanes).
+template <class T>
+bool all_finite(const T* values, int64_t count) {
+  Vec<T> zero_or_nan{};
+  for (int64_t i = 0; i < count; i += lanes<T>) zero_or_nan += load(values + i, count - i) * 0;
+  return !any(is_nan(zero_or_nan));
+}
+
+/// parameter = formula(parameter, gradient, its lanes). Where a gradient of zero changes nothing, the rows of a
+/// deferred one that are known to be zero are not visited: after a ReLU that is about half of them.
 template <class T, class Rule, class Formula>
-REEL_INLINE void apply(const Step<T, Rule>& shared, const Formula& formula) {
+REEL_INLINE void apply(const Step<T, Rule>& shared, const Formula& formula, bool zero_changes_nothing = false) {
   const Step<T, Rule> job = shared;
-  for (int64_t i = 0; i < job.count; i += lanes<T>) {
-    const int64_t left = job.count - i;
-    store(job.parameter + i,
-          formula(load(job.parameter + i, left), load(job.gradient + i, left), Lanes<T>{job.state, i, left}), left);
+  const auto change = [&](int64_t at, int64_t left, Vec<T> g) __attribute__((always_inline)) {
+    store(job.parameter + at, formula(load(job.parameter + at, left), g, Lanes<T>{job.state, at, left}), left);
+  };
+  if (job.terms == 0) {
+    for (int64_t at = job.begin; at < job.end; at += lanes<T>) {
+      change(at, job.end - at, load(job.gradient + at, job.end - at));
+    }
+    return;
+  }
+  const bool skips_zeros = zero_changes_nothing && all_finite(job.b, job.terms * job.columns);
+  for (int64_t row = job.begin / job.columns; row * job.columns < job.end; ++row) {
+    bool zero = skips_zeros;
+    for (int64_t p = 0; p < job.terms; ++p) zero &= job.a[p * job.rows + row] == 0;
+    if (zero) continue;
+    const Vec<T> first = splat(job.a[row]);
+    for (int64_t column = 0; column < job.columns; column += lanes<T>) {
+      const int64_t left = job.columns - column;
+      Vec<T> g = fma(first, load(job.b + column, left), Vec<T>{});  // In the order of an outer tile
+      for (int64_t p = 1; p < job.terms; ++p) {
+        g = fma(splat(job.a[p * job.rows + row]), load(job.b + p * job.columns + column, left), g);
+      }
+      change(row * job.columns + column, left, g);
+    }
   }
 }
 
@@ -47,8 +74,9 @@ void run(const Step<T, SgdRule>& job) {
   const V decay = constant<T>(rule.weight_decay);
   const V momentum = constant<T>(rule.momentum);
   const V share = constant<T>(1 - rule.dampening);
-  if (rule.momentum == 0 && rule.weight_decay == 0)
-    return apply(job, [&](V p, V g, Lanes<T>) { return fma(rate, g, p); });
+  if (rule.momentum == 0 && rule.weight_decay == 0) {
+    return apply(job, [&](V p, V g, Lanes<T>) { return fma(rate, g, p); }, /*zero_changes_nothing=*/true);
+  }
   apply(job, [&](V p, V g, Lanes<T> state) {
     if (rule.weight_decay != 0) g = fma(decay, p, g);
     if (rule.momentum != 0) {

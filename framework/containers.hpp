@@ -28,7 +28,7 @@ class Sequential : public Module {
   /// `Sequential{other}` is a copy of another Sequential. To nest one alone, use append.
   template <Layer... Layers>
     requires(sizeof...(Layers) > 1 || !(std::same_as<Layers, Sequential> && ...))
-  explicit Sequential(Layers... layers) : Sequential() {
+  explicit Sequential(Layers... layers) : Sequential() {  // NOLINT(performance-unnecessary-value-param): they are moved
     (append(std::move(layers)), ...);
   }
 

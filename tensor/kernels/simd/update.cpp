@@ -67,7 +67,7 @@ REEL_INLINE Vec<T> constant(double value) {
 }
 
 template <class T>
-void run(const Step<T, SgdRule>& job) {
+[[gnu::flatten]] void run(const Step<T, SgdRule>& job) {
   using V = Vec<T>;
   const SgdRule rule = job.rule;
   const V rate = constant<T>(-rule.lr);
@@ -91,7 +91,7 @@ void run(const Step<T, SgdRule>& job) {
 double bias_correction(double beta, int64_t step) { return 1 - __builtin_pow(beta, static_cast<double>(step)); }
 
 template <class T>
-void run(const Step<T, AdamRule>& job) {
+[[gnu::flatten]] void run(const Step<T, AdamRule>& job) {
   using V = Vec<T>;
   const AdamRule rule = job.rule;
   const V rate = constant<T>(-rule.lr / bias_correction(rule.beta1, rule.step));
@@ -113,7 +113,7 @@ void run(const Step<T, AdamRule>& job) {
 }
 
 template <class T>
-void run(const Step<T, RmspropRule>& job) {
+[[gnu::flatten]] void run(const Step<T, RmspropRule>& job) {
   using V = Vec<T>;
   const RmspropRule rule = job.rule;
   const V rate = constant<T>(-rule.lr);

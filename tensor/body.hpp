@@ -6,6 +6,10 @@
 #include <cstdint>
 #include <memory>
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
+
 #include "reel/tensor/dtype.hpp"
 #include "reel/tensor/pool.hpp"
 #include "reel/tensor/shape.hpp"
@@ -25,13 +29,25 @@ namespace detail {
 
 class ReferenceCount {
  public:
-  void acquire() noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
+  void acquire() noexcept { add(1); }
   /// True for the last holder. A sole holder races with nobody, and skips the locked instruction.
-  bool release() noexcept { return unique() || count_.fetch_sub(1, std::memory_order_acq_rel) == 1; }
+  bool release() noexcept { return unique() || add(-1) == 1; }
   bool unique() const noexcept { return count() == 1; }
   std::int64_t count() const noexcept { return count_.load(std::memory_order_acquire); }
 
  private:
+  /// Returns the count before. Until a second thread starts no lock is needed, which is a tenth of a tiny model's step.
+  std::int64_t add(std::int64_t change) noexcept {
+#if __has_include(<sys/single_threaded.h>)
+    if (__libc_single_threaded != 0) {
+      const std::int64_t before = count_.load(std::memory_order_relaxed);
+      count_.store(before + change, std::memory_order_relaxed);
+      return before;
+    }
+#endif
+    return count_.fetch_add(change, std::memory_order_acq_rel);
+  }
+
   std::atomic<std::int64_t> count_{1};
 };
 

@@ -94,7 +94,7 @@ Axes memory_order(const Tensor& tensor) {
 }
 
 Tensor allocate_in_order(const Shape& shape, const Axes& order, DType dtype) {
-  return permute(raw::allocate(reordered(shape, order), dtype), inverse(order));
+  return strided::permute(raw::allocate(reordered(shape, order), dtype), inverse(order));
 }
 
 }  // namespace reel::strided

@@ -24,18 +24,18 @@ int64_t cost_of_element(Fn fn) {
 /// The dtype that the function computes in.
 DType dtype_of_operands(Operands in) { return in.back()->dtype(); }
 
-const std::byte* element(const Tensor& tensor, int64_t offset) {
+std::byte* element(const Tensor& tensor, int64_t offset) {
   return raw::data(tensor) + offset * static_cast<int64_t>(size_of(tensor.dtype()));
 }
 
 void map_block(const Function& function, const Tensor& out, Operands in, const MapWalk::Axis& rows,
                const MapWalk::Axis& columns, const MapWalk::Offsets& at) {
   dispatch_numeric(dtype_of_operands(in), [&]<class T>(T) {
-    Map<T> job{function, rows.size, columns.size, const_cast<std::byte*>(element(out, at[0])), rows.strides[0], {}};
-    for (std::size_t i = 0; i < in.size(); ++i) {
-      job.in[i] = {element(*in[i], at[i + 1]), rows.strides[i + 1], columns.strides[i + 1]};
-    }
-    launch(job);
+    const auto operand = [&](std::size_t i) -> typename Map<T>::Operand {
+      return {i < in.size() ? element(*in[i], at[i + 1]) : nullptr, rows.strides[i + 1], columns.strides[i + 1]};
+    };
+    launch(Map<T>{
+        function, rows.size, columns.size, element(out, at[0]), rows.strides[0], {operand(0), operand(1), operand(2)}});
   });
 }
 

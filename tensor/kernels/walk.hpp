@@ -13,12 +13,14 @@ template <std::size_t Arrays>
 struct Walk {
   using Offsets = std::array<int64_t, Arrays>;
   struct Axis {
-    int64_t size = 1;
-    Offsets strides{};
+    // With default member values instead, GCC clears `axes` by a string instruction that takes longer than a small op.
+    Axis(int64_t length = 1, const Offsets& steps = {}) : size(length), strides(steps) {}
+    int64_t size;
+    Offsets strides;
   };
 
   /// From the innermost outwards. Those from `rank` on have length 1.
-  std::array<Axis, max_rank> axes{};
+  std::array<Axis, max_rank> axes;
   int rank = 0;
 
   /// Adds an axis outside the others. It merges with the last one if every array steps evenly across both.

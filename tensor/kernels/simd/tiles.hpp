@@ -47,6 +47,8 @@ void outer_tiles(const Panel<T>& panel) {
     }
 
     const T* column = a.data + first * a.row_stride;
+    constexpr int upper = Rows > 6 ? 4 : Rows;
+    const T* lower = column + upper * a.row_stride;  // With an offset for each of eight rows, registers run out.
     const T* ahead = next.data + least(first / Rows, max_vectors - 1) * lanes<T>;
     int64_t p = 0;
     do {
@@ -56,11 +58,12 @@ void outer_tiles(const Panel<T>& panel) {
       for (int v = 0; v < Vectors; ++v) y[v] = load(row + v * lanes<T>);
       REEL_UNROLL
       for (int r = 0; r < Rows; ++r) {
-        const Vec<T> x = splat(column[r * a.row_stride]);
+        const Vec<T> x = splat((r < upper ? column : lower)[r % upper * a.row_stride]);
         REEL_UNROLL
         for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(x, y[v], sums[r][v]);
       }
       column += a.column_stride;
+      lower += a.column_stride;
       __builtin_prefetch(ahead, 0, 2);
       ahead += next.row_stride;
     } while (++p < k);

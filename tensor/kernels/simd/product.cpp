@@ -230,8 +230,10 @@ template <class T>
 void run(const Product<T>& job) {
   const auto multiply = prefers_dot_tiles(job) ? multiply_by_dot_tiles<T> : multiply_by_outer_tiles<T>;
   // A thread keeps the same rows of a weight matrix in x Wᵀ, in the weight's gradient gᵀ x and in its update, and the
-  // same rows of a batch that is larger than the weight.
-  const bool by_columns = job.b.column_stride != 1 ? job.n >= job.m : job.m < 16 && job.n > job.m;
+  // same rows of a batch that is larger than the weight. In g W it takes whichever share fetches less from the others.
+  const bool b_outweighs =
+      job.m < 16 ? job.n > job.m : job.a.column_stride == 1 && job.k * job.n > job.m * (2 * job.k + job.n);
+  const bool by_columns = job.b.column_stride != 1 ? job.n >= job.m : b_outweighs;
   const int64_t units = by_columns ? divide_up(job.n, lanes<T>) : job.m;
   const int64_t cost = cost_of(job.m, job.n, job.k);
   if (cost < 2 * cost_per_thread) return multiply(job);

@@ -75,6 +75,7 @@ TEST_F(Kernels, Matmul) {
 
 TEST_F(Kernels, Linear) {
   std::vector<Shape> sizes = long_products;
+  for (const int64_t batch : {385, 1025, 5300}) sizes.push_back({batch, 37, 29});  // Threads share its blocks.
   for (int i = 0; i < 80; ++i) sizes.push_back({awkward(140), awkward(200), awkward(140)});
   for (const Shape& s : sizes) {
     const Tensors x = draw({{s[0], s[1]}, {s[2], s[1]}, {s[2]}});

@@ -140,10 +140,18 @@ void multiply_block(const Product<T>& job) {
   }
 }
 
+/// Blocks along k are summed apart and then added in order, so their depth decides the bits, and no thread's share may
+/// change it. In a weight's gradient gᵀ x, k is the batch, and an even number of blocks lets threads share that.
+template <class T>
+int64_t block_depth(const Product<T>& job) {
+  const int64_t blocks = divide_up(job.k, max_depth<T>);
+  return divide_up(job.k, blocks > 1 && job.a.column_stride != 1 ? blocks + blocks % 2 : blocks);
+}
+
 template <class T>
 void multiply_by_outer_tiles(const Product<T>& job) {
   if (job.k <= max_depth<T> && job.m * job.k * int64_t{sizeof(T)} <= first_level_bytes) return multiply_block(job);
-  const int64_t depth = divide_up(job.k, divide_up(job.k, max_depth<T>));
+  const int64_t depth = block_depth(job);
   const int64_t height = divide_up(job.m, divide_up(job.m * depth * int64_t{sizeof(T)}, a_block_bytes));
   // A transposed a is walked down its columns, once for every panel.
   const bool copy_a =
@@ -226,17 +234,53 @@ bool prefers_dot_tiles(const Product<T>& job) {
   return dot < outer;
 }
 
+/// For the gradient of a small weight over a long batch, if its blocks share out evenly.
+template <class T>
+bool prefers_sharing_the_batch(const Product<T>& job, int64_t threads) {
+  const bool plain = job.b_rows == nullptr && job.column_bias == nullptr && job.row_bias == nullptr &&
+                     !job.accumulate && job.c_row_stride == job.n;
+  if (threads == 1 || !plain || job.a.column_stride == 1) return false;
+  const int64_t depth = block_depth(job);
+  const int64_t blocks = divide_up(job.k, depth);
+  return job.m <= depth && (blocks % threads == 0 || blocks >= 4 * threads);
+}
+
+/// Each thread takes the rows of the batch that are in its cache, and only the blocks' sums cross between cores.
+template <class T>
+void multiply_sharing_the_batch(const Product<T>& job, int64_t cost) {
+  const int64_t depth = block_depth(job);
+  const int64_t blocks = divide_up(job.k, depth);
+  const int64_t size = job.m * job.n;
+  const Scratch<T> scratch(blocks * size);
+  T* const sums = scratch.data();
+  parallel_for(blocks, cost, [=](int64_t begin, int64_t end) {
+    for (int64_t block = begin; block < end; ++block) {
+      const int64_t p = block * depth;
+      multiply_by_outer_tiles<T>(
+          {job.m, job.n, least(depth, job.k - p), from(job.a, 0, p), from(job.b, p, 0), sums + block * size, job.n});
+    }
+  });
+  parallel_for(divide_up(size, lanes<T>), blocks * size, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin * lanes<T>; i < end * lanes<T>; i += lanes<T>) {
+      Vec<T> total = load(sums + i, size - i);
+      for (int64_t block = 1; block < blocks; ++block) total += load(sums + block * size + i, size - i);
+      store(job.c + i, total, size - i);
+    }
+  });
+}
+
 template <class T>
 void run(const Product<T>& job) {
   const auto multiply = prefers_dot_tiles(job) ? multiply_by_dot_tiles<T> : multiply_by_outer_tiles<T>;
+  const int64_t cost = cost_of(job.m, job.n, job.k);
+  if (cost < 2 * cost_per_thread) return multiply(job);
+  if (prefers_sharing_the_batch(job, threads_for(cost))) return multiply_sharing_the_batch(job, cost);
   // A thread keeps the same rows of a weight matrix in x Wᵀ, in the weight's gradient gᵀ x and in its update, and the
   // same rows of a batch that is larger than the weight. In g W it takes whichever share fetches less from the others.
   const bool b_outweighs =
       job.m < 16 ? job.n > job.m : job.a.column_stride == 1 && job.k * job.n > job.m * (2 * job.k + job.n);
   const bool by_columns = job.b.column_stride != 1 ? job.n >= job.m : b_outweighs;
   const int64_t units = by_columns ? divide_up(job.n, lanes<T>) : job.m;
-  const int64_t cost = cost_of(job.m, job.n, job.k);
-  if (cost < 2 * cost_per_thread) return multiply(job);
   parallel_for(units, cost, [=](int64_t begin, int64_t end) {
     if (!by_columns) return multiply(part_of(job, begin, end - begin, 0, job.n));
     return multiply(part_of(job, 0, job.m, begin * lanes<T>, least(job.n, end * lanes<T>) - begin * lanes<T>));

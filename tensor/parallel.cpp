@@ -177,4 +177,20 @@ void run_parts(int parts, void (*task)(const void* context, int part), const voi
   if (error) std::rethrow_exception(error);
 }
 
+void run_parts_in_turn(int parts, void (*task)(const void* context, int part), const void* context) {
+  struct alignas(128) Relay {
+    decltype(task) run;
+    const void* context;
+    mutable std::atomic<int> turn{0};
+  } const relay{task, context};
+  // The caller takes unclaimed parts in order, so a part never waits for one that nobody will run.
+  const auto take_turn = [](const void* shared, int part) {
+    const Relay& own = *static_cast<const Relay*>(shared);
+    spin_until([&] { return own.turn.load(std::memory_order_acquire) == part; }, Clock::duration::max());
+    own.run(own.context, part);
+    own.turn.store(part + 1, std::memory_order_release);
+  };
+  run_parts(parts, take_turn, &relay);
+}
+
 }  // namespace reel

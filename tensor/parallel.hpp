@@ -18,16 +18,24 @@ int threads_for(int64_t cost);
 /// The caller runs the parts that nobody has started, and all of them while the pool is busy with another job.
 void run_parts(int parts, void (*task)(const void* context, int part), const void* context);
 
+/// Like run_parts, but each part starts when the one before it has ended, and none may throw. It is for a sum whose
+/// order is fixed and whose terms lie in several cores' caches: the total travels instead of the terms.
+void run_parts_in_turn(int parts, void (*task)(const void* context, int part), const void* context);
+
 /// Calls task(part, parts) once for each of the threads that `cost` is worth, and for `most` at the most.
 /// Each pointer that a worker follows into the caller's cache costs it a trip between cores, so a task that runs for
 /// only microseconds should capture by value.
-template <class Task>
+template <auto Run = run_parts, class Task>
 void parallel_parts(int64_t most, int64_t cost, const Task& task) {
   const int threads = most > 1 && cost >= 2 * cost_per_thread ? threads_for(cost) : 1;
   const int parts = threads < most ? threads : static_cast<int>(most);
   if (parts == 1) return task(0, 1);
   const auto bound = [parts, task](int part) { task(part, parts); };
-  run_parts(parts, [](const void* context, int part) { (*static_cast<decltype(&bound)>(context))(part); }, &bound);
+  const auto run_copy = [](const void* context, int part) {
+    const auto copy = *static_cast<decltype(&bound)>(context);  // The caller keeps writing next to the original.
+    copy(part);
+  };
+  Run(parts, run_copy, &bound);
 }
 
 /// Calls task(begin, end) on ranges that together cover [0, count). No result may depend on where they are cut.

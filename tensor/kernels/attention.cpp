@@ -37,9 +37,10 @@ Attended attention(const Tensor& query, const Tensor& key, const Tensor& value, 
                   raw::allocate(query.shape().with(query.rank() - 1, n.s), query.dtype())};
   dispatch_floating(query.dtype(), [&]<class T>(T) {
     const Stack<T> q(query, n.batch), k(key, n.batch), v(value, n.batch), out(result.output, n.batch);
-    parallel_for(n.batch.numel(), n.cost(), [&](int64_t begin, int64_t end) {
+    T* const first_p = raw::data<T>(result.probabilities);
+    parallel_for(n.batch.numel(), n.cost(), [=](int64_t begin, int64_t end) {
       for (int64_t head = begin; head < end; ++head) {
-        T* p = raw::data<T>(result.probabilities) + head * n.l * n.s;
+        T* p = first_p + head * n.l * n.s;
         launch(Product<T>{n.l, n.s, n.e, q.matrix(head), k.matrix(head, true), p, n.s});
         launch(Softmax<T>{SoftmaxKind::attention, n.l, n.s, p, p, static_cast<T>(scale), causal});
         launch(Product<T>{n.l, n.v, n.s, {p, n.s, 1}, v.matrix(head), out.data(head), out.row_stride()});
@@ -56,11 +57,12 @@ std::array<Tensor, 3> attention_gradients(const Tensor& g, const Tensor& query, 
   dispatch_floating(query.dtype(), [&]<class T>(T) {
     const Stack<T> q(query, n.batch), k(key, n.batch), v(value, n.batch), dy(g, n.batch);
     const Stack<T> dq(result[0], n.batch), dk(result[1], n.batch), dv(result[2], n.batch);
-    parallel_for(n.batch.numel(), 2 * n.cost(), [&](int64_t begin, int64_t end) {
-      const Tensor scratch = raw::allocate({n.l, n.s}, query.dtype());
+    const T* const first_p = raw::data<T>(probabilities);
+    parallel_for(n.batch.numel(), 2 * n.cost(), [=](int64_t begin, int64_t end) {
+      const Tensor scratch = raw::allocate({n.l, n.s}, dtype_of<T>);
       T* ds = raw::data<T>(scratch);  // The gradient of the probabilities, and then of the scores
       for (int64_t head = begin; head < end; ++head) {
-        const T* p = raw::data<T>(probabilities) + head * n.l * n.s;
+        const T* p = first_p + head * n.l * n.s;
         launch(Product<T>{n.l, n.s, n.v, dy.matrix(head), v.matrix(head, true), ds, n.s});
         launch(SoftmaxGradient<T>{SoftmaxKind::attention, n.l, n.s, ds, ds, p, static_cast<T>(scale)});
         launch(Product<T>{n.s, n.v, n.l, {p, 1, n.s}, dy.matrix(head), dv.data(head), dv.row_stride()});

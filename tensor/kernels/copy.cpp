@@ -45,12 +45,14 @@ void copy(const Tensor& destination, const Tensor& source) {
     });
   }
   dispatch_numeric(source.dtype(), [&]<class T>(T) {
-    walk.for_each_block(3, destination.numel(), [&](const Walk<2>& block, const auto& at) {
+    T* out = raw::data<T>(destination);
+    const T* in = raw::data<T>(source);
+    walk.for_each_block(3, destination.numel(), [out, in](const Walk<2>& block, const auto& at) {
       const auto& axes = block.axes;
       launch(Copy<T>{{axes[2].size, axes[1].size, axes[0].size},
-                     raw::data<T>(destination) + at[0],
+                     out + at[0],
                      {axes[2].strides[0], axes[1].strides[0], axes[0].strides[0]},
-                     raw::data<T>(source) + at[1],
+                     in + at[1],
                      {axes[2].strides[1], axes[1].strides[1], axes[0].strides[1]}});
     });
   });

@@ -24,20 +24,29 @@ int64_t cost_of_element(Fn fn) {
 /// The dtype that the function computes in.
 DType dtype_of_operands(Operands in) { return in.back()->dtype(); }
 
-std::byte* element(const Tensor& tensor, int64_t offset) {
-  return raw::data(tensor) + offset * static_cast<int64_t>(size_of(tensor.dtype()));
-}
+/// The result and the operands as plain data, so that a worker need not reach into the tensors.
+struct Arrays {
+  Arrays(const Function& applied, const Tensor& out, Operands in) : function(applied), dtype(dtype_of_operands(in)) {
+    for (std::size_t i = 0; i <= in.size(); ++i) {
+      const Tensor& tensor = i == 0 ? out : *in[i - 1];
+      data[i] = raw::data(tensor);
+      element_bytes[i] = static_cast<std::uint8_t>(size_of(tensor.dtype()));
+    }
+  }
 
-void map_block(const Function& function, const Tensor& out, Operands in, const MapWalk::Axis& rows,
-               const MapWalk::Axis& columns, const MapWalk::Offsets& at) {
-  dispatch_numeric(dtype_of_operands(in), [&]<class T>(T) {
-    const auto operand = [&](std::size_t i) -> typename Map<T>::Operand {
-      return {i < in.size() ? element(*in[i], at[i + 1]) : nullptr, rows.strides[i + 1], columns.strides[i + 1]};
-    };
-    launch(Map<T>{
-        function, rows.size, columns.size, element(out, at[0]), rows.strides[0], {operand(0), operand(1), operand(2)}});
-  });
-}
+  void map_block(const MapWalk::Axis& rows, const MapWalk::Axis& columns, const MapWalk::Offsets& at) const {
+    const auto element = [&](int i) { return data[i] + at[i] * element_bytes[i]; };
+    dispatch_numeric(dtype, [&]<class T>(T) {
+      const auto in = [&](int i) { return typename Map<T>::Operand{element(i), rows.strides[i], columns.strides[i]}; };
+      launch(Map<T>{function, rows.size, columns.size, element(0), rows.strides[0], {in(1), in(2), in(3)}});
+    });
+  }
+
+  Function function;
+  DType dtype;
+  std::array<std::uint8_t, 4> element_bytes{};
+  std::array<std::byte*, 4> data{};
+};
 
 /// The common case: the result is contiguous, and each operand is laid out like it or is one number.
 bool map_flat(const Function& function, const Tensor& out, Operands in) {
@@ -48,10 +57,11 @@ bool map_flat(const Function& function, const Tensor& out, Operands in) {
     if (steps[i + 1] == 1 && (in[i]->numel() != count || !in[i]->is_contiguous())) return false;
   }
   constexpr int64_t unit = 16;
-  parallel_for((count + unit - 1) / unit, count * cost_of_element(function.fn), [&](int64_t first, int64_t last) {
+  const Arrays arrays(function, out, in);
+  parallel_for((count + unit - 1) / unit, count * cost_of_element(function.fn), [=](int64_t first, int64_t last) {
     const int64_t begin = first * unit;
-    map_block(function, out, in, {}, {std::min(count, last * unit) - begin, steps},
-              {begin, begin * steps[1], begin * steps[2], begin * steps[3]});
+    arrays.map_block({}, {std::min(count, last * unit) - begin, steps},
+                     {begin, begin * steps[1], begin * steps[2], begin * steps[3]});
   });
   return true;
 }
@@ -79,8 +89,9 @@ void map_strided(const Function& function, const Tensor& out, Operands in) {
     const int64_t axis = order[i];
     walk.add_outer(shape[axis], {out.strides()[axis], strides[0][axis], strides[1][axis], strides[2][axis]});
   }
-  walk.for_each_block(2, out.numel() * cost_of_element(function.fn), [&](const MapWalk& block, const auto& at) {
-    map_block(function, out, {sources.data(), in.size()}, block.axes[1], block.axes[0], at);
+  const Arrays arrays(function, out, {sources.data(), in.size()});
+  walk.for_each_block(2, out.numel() * cost_of_element(function.fn), [arrays](const MapWalk& block, const auto& at) {
+    arrays.map_block(block.axes[1], block.axes[0], at);
   });
 }
 

@@ -18,25 +18,36 @@ Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed = {}, cons
 template <class T>
 class Stack {
  public:
-  Stack(const Tensor& tensor, const Shape& batch) : tensor_(tensor), batch_(batch) {}
+  Stack(const Tensor& tensor, const Shape& batch)
+      : first_(raw::data<T>(tensor)),
+        row_stride_(tensor.strides()[tensor.rank() - 2]),
+        column_stride_(tensor.strides().back()) {
+    for (int axis = batch.rank() - 1, own = tensor.rank() - 3; own >= 0; --axis, --own) {
+      axes_[rank_++] = {batch[axis], tensor.shape()[own] == 1 ? 0 : tensor.strides()[own]};
+    }
+  }
 
   /// The matrix at a row-major position in the batch.
   T* data(int64_t position) const {
-    T* first = raw::data<T>(tensor_);
-    for (int axis = batch_.rank() - 1, own = tensor_.rank() - 3; own >= 0; position /= batch_[axis--], --own) {
-      if (tensor_.shape()[own] != 1) first += position % batch_[axis] * tensor_.strides()[own];
-    }
-    return first;
+    T* at = first_;
+    for (int axis = 0; axis < rank_; position /= axes_[axis++].size)
+      at += position % axes_[axis].size * axes_[axis].stride;
+    return at;
   }
-  int64_t row_stride() const { return tensor_.strides()[tensor_.rank() - 2]; }
+  int64_t row_stride() const { return row_stride_; }
   Matrix<T> matrix(int64_t position, bool transposed = false) const {
-    const int64_t column_stride = tensor_.strides().back();
-    return {data(position), transposed ? column_stride : row_stride(), transposed ? row_stride() : column_stride};
+    return {data(position), transposed ? column_stride_ : row_stride_, transposed ? row_stride_ : column_stride_};
   }
 
  private:
-  const Tensor& tensor_;
-  const Shape& batch_;
+  struct Axis {
+    int64_t size, stride;
+  };
+
+  T* first_;
+  int64_t row_stride_, column_stride_;
+  int rank_ = 0;
+  Axis axes_[max_rank - 2];  ///< From the innermost outwards
 };
 
 }  // namespace reel::kernels

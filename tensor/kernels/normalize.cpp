@@ -15,6 +15,14 @@ namespace {
 /// Threads cut the groups at whole vectors where the loops take a vector of groups at a time.
 int64_t groups_in_unit(const Groups& layout) { return layout.length == 1 ? 16 : 1; }
 
+/// The part of a job from one unit of groups to another.
+template <class Job>
+Job in_units(Job job, int64_t unit, int64_t begin, int64_t end) {
+  job.begin = begin * unit;
+  job.end = std::min(job.end, end * unit);
+  return job;
+}
+
 void normalize_into(const Tensor& y, const Groups& layout, const Tensor& x, const Tensor& weight, const Tensor& bias,
                     Statistics& statistics) {
   const auto prepared = [&](const Tensor& given) {
@@ -23,11 +31,17 @@ void normalize_into(const Tensor& y, const Groups& layout, const Tensor& x, cons
   statistics = {prepared(statistics.mean), prepared(statistics.variance)};
   dispatch_floating(x.dtype(), [&]<class T>(T) {
     const int64_t unit = groups_in_unit(layout);
-    parallel_for((layout.groups + unit - 1) / unit, 3 * x.numel(), [&](int64_t begin, int64_t end) {
-      launch(Normalize<T>{layout, begin * unit, std::min(layout.groups, end * unit), raw::data<T>(x),
-                          raw::data_or_null<T>(weight), raw::data_or_null<T>(bias), raw::data<T>(statistics.mean),
-                          raw::data<T>(statistics.variance), raw::data_or_null<T>(y)});
-    });
+    const Normalize<T> whole{layout,
+                             0,
+                             layout.groups,
+                             raw::data<T>(x),
+                             raw::data_or_null<T>(weight),
+                             raw::data_or_null<T>(bias),
+                             raw::data<T>(statistics.mean),
+                             raw::data<T>(statistics.variance),
+                             raw::data_or_null<T>(y)};
+    parallel_for((layout.groups + unit - 1) / unit, 3 * x.numel(),
+                 [=](int64_t begin, int64_t end) { launch(in_units(whole, unit, begin, end)); });
   });
 }
 
@@ -60,13 +74,23 @@ std::array<Tensor, 3> normalize_gradients(const Groups& layout, const Tensor& g,
   const int64_t pieces = std::max<int64_t>(1, (layout.groups + unit - 1) / unit);
   Tensor sums = zeros({shared ? pieces : 1, 2, width}, x.dtype());
   dispatch_floating(x.dtype(), [&]<class T>(T) {
-    parallel_for(pieces, 4 * x.numel(), [&](int64_t begin, int64_t end) {
+    const NormalizeGradient<T> whole{layout,
+                                     0,
+                                     layout.groups,
+                                     raw::data<T>(dense_g),
+                                     raw::data<T>(dense_x),
+                                     raw::data_or_null<T>(dense_weight),
+                                     raw::data<T>(statistics.mean),
+                                     raw::data<T>(statistics.variance),
+                                     raw::data_or_null<T>(dx),
+                                     raw::data<T>(sums),
+                                     nullptr};
+    parallel_for(pieces, 4 * x.numel(), [=](int64_t begin, int64_t end) {
       for (int64_t piece = begin; piece < end; ++piece) {
-        T* dweight = raw::data<T>(sums) + (shared ? piece * 2 * width : 0);
-        launch(NormalizeGradient<T>{layout, piece * unit, std::min(layout.groups, (piece + 1) * unit),
-                                    raw::data<T>(dense_g), raw::data<T>(dense_x), raw::data_or_null<T>(dense_weight),
-                                    raw::data<T>(statistics.mean), raw::data<T>(statistics.variance),
-                                    raw::data_or_null<T>(dx), dweight, dweight + width});
+        NormalizeGradient<T> job = in_units(whole, unit, piece, piece + 1);
+        job.dweight += shared ? piece * 2 * width : 0;
+        job.dbias = job.dweight + width;
+        launch(job);
       }
     });
   });

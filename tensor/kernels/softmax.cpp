@@ -16,10 +16,10 @@ Tensor with_axis_last(const Tensor& x, int axis) {
 void softmax_rows(SoftmaxKind kind, const Tensor& out, const Tensor& in, int64_t rows, int64_t columns) {
   const int64_t out_columns = kind == SoftmaxKind::logsumexp ? 1 : columns;
   dispatch_floating(in.dtype(), [&]<class T>(T) {
-    parallel_for(rows, 6 * in.numel(), [&](int64_t begin, int64_t end) {
-      launch(Softmax<T>{kind, end - begin, columns, raw::data<T>(out) + begin * out_columns,
-                        raw::data<T>(in) + begin * columns});
-    });
+    parallel_for(rows, 6 * in.numel(),
+                 [=, to = raw::data<T>(out), from = raw::data<T>(in)](int64_t begin, int64_t end) {
+                   launch(Softmax<T>{kind, end - begin, columns, to + begin * out_columns, from + begin * columns});
+                 });
   });
 }
 

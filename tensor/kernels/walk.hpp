@@ -39,7 +39,8 @@ struct Walk {
   /// Calls block(part, offsets) for each block of the `inner` innermost axes, whose lengths are those of `part`.
   template <class Block>
   void for_each_block(int inner, int64_t cost, const Block& block) const {
-    parallel_parts(rank == 0 ? 1 : INT64_MAX, cost, [&](int part, int parts) {
+    if (rank == 0 || cost < 2 * cost_per_thread) return visit(inner, rank - 1, {}, block);
+    parallel_parts(INT64_MAX, cost, [*this, inner, block](int part, int parts) {
       if (parts == 1) return visit(inner, rank - 1, {}, block);
       int cut = rank - 1;
       while (cut > 0 && axes[cut].size % parts != 0 && axes[cut].size < 8 * int64_t{parts}) --cut;

@@ -46,6 +46,19 @@ TEST(ThreadPool, CoversEachIndexOnceForManyCallersAndFromWithinAJob) {
   });
 }
 
+TEST(ThreadPool, RunsPartsInTurnForManyCallers) {
+  at_each_thread_count([] {
+    concurrently([] {
+      for (int round = 0; round < 50; ++round) {
+        int done = 0;
+        parallel_parts<run_parts_in_turn>(7, worth_every_thread,
+                                          [&](int part, int /*parts*/) { EXPECT_EQ(done++, part); });
+        EXPECT_EQ(done, num_threads());
+      }
+    });
+  });
+}
+
 TEST(ThreadPool, HandsAnExceptionToTheCallerAndCarriesOn) {
   at_each_thread_count([] {
     const auto fail_at_the_end = [](int64_t /*begin*/, int64_t end) {

@@ -6,6 +6,8 @@
 namespace reel::kernels::REEL_ISA {
 namespace {
 
+constexpr int64_t cached_bytes = int64_t{1} << 20;
+
 /// Each takes vectors or single values.
 template <Reduce Kind, class V>
 REEL_INLINE V combine(V total, V term) {
@@ -26,12 +28,14 @@ constexpr T neutral() {
   }
 }
 
-/// Neighbouring cells lie side by side: each of their lanes walks down its own fiber.
+/// Neighbouring cells lie side by side: each of their lanes walks down its own fiber. It may resume from `out`.
 template <Reduce Kind, int Vectors, class T>
-void fold_columns(T* out, const T* in, int64_t cells, int64_t length, int64_t step) {
+void fold_columns(T* out, const T* in, int64_t cells, int64_t length, int64_t step, bool resumes) {
   Vec<T> totals[Vectors];
   REEL_UNROLL
-  for (int64_t v = 0; v < Vectors; ++v) totals[v] = splat(neutral<Kind, T>());
+  for (int64_t v = 0; v < Vectors; ++v) {
+    totals[v] = resumes ? load(out + v * lanes<T>, cells - v * lanes<T>) : splat(neutral<Kind, T>());
+  }
   const int64_t last = cells - (Vectors - 1) * lanes<T>;
   for (int64_t i = 0; i < length; ++i, in += step) {
     REEL_UNROLL
@@ -87,17 +91,27 @@ void fold_uncut(const Fold<T>& job) {
   }
   constexpr int64_t block = 4 * lanes<T>;
   const int64_t blocks = divide_up(job.cells, block);
-  parallel_for(job.groups * blocks, fibers * job.length / 2, [&](int64_t begin, int64_t end) {
+  const auto fold_blocks = [job, blocks](int64_t begin, int64_t end, int64_t first_term, int64_t last_term) {
     for (int64_t i = begin; i < end; ++i) {
       const int64_t group = i / blocks;
       const int64_t cell = i % blocks * block;
       const int64_t cells = least(block, job.cells - cell);
-      constexpr void (*by_width[])(T*, const T*, int64_t, int64_t, int64_t) = {
+      constexpr void (*by_width[])(T*, const T*, int64_t, int64_t, int64_t, bool) = {
           fold_columns<Kind, 1, T>, fold_columns<Kind, 2, T>, fold_columns<Kind, 3, T>, fold_columns<Kind, 4, T>};
-      by_width[(cells - 1) / lanes<T>](job.out + group * job.cells + cell, job.in + group * job.group_stride + cell,
-                                       cells, job.length, job.step);
+      by_width[(cells - 1) / lanes<T>](job.out + group * job.cells + cell,
+                                       job.in + group * job.group_stride + cell + first_term * job.step, cells,
+                                       last_term - first_term, job.step, first_term > 0);
     }
-  });
+  };
+  // The rows of a long batch lie in the caches of the threads that computed them, unless they are too many.
+  const int64_t length = job.length;
+  const int64_t terms = fibers * length;
+  if (job.groups == 1 && length > job.cells && terms * int64_t{sizeof(T)} <= cached_bytes) {
+    return parallel_parts<run_parts_in_turn>(length, terms, [=](int part, int parts) {
+      fold_blocks(0, blocks, length * part / parts, length * (part + 1) / parts);
+    });
+  }
+  parallel_for(job.groups * blocks, terms / 2, [=](int64_t begin, int64_t end) { fold_blocks(begin, end, 0, length); });
 }
 
 template <Reduce Kind, class T>

@@ -39,6 +39,11 @@ inline bool is_sole_holder(const Tensor& tensor) {
   return tensor.body().holders.unique() && tensor.body().storage->holders.unique();
 }
 
+/// Whether a kernel may write its result over this operand, which its caller has no more use for.
+inline bool can_reuse(const Tensor& tensor) {
+  return tensor.is_contiguous() && is_sole_holder(tensor) && tensor.body().autograd.identity == nullptr;
+}
+
 /// Changes the dtype for every copy of the handle. It counts as a write. Views keep the old elements.
 void convert_in_place(const Tensor& tensor, DType dtype);
 

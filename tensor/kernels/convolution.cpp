@@ -9,6 +9,7 @@
 #include "reel/tensor/kernels/flat_layout.hpp"
 #include "reel/tensor/kernels/launch.hpp"
 #include "reel/tensor/kernels/reduce.hpp"
+#include "reel/tensor/kernels/winograd.hpp"
 #include "reel/tensor/parallel.hpp"
 #include "reel/tensor/strided.hpp"
 
@@ -126,8 +127,9 @@ void gather_input_gradient(const FlatLayout& layout, const Tensor& dx, const Ten
 }  // namespace
 
 Tensor convolve(const Convolution& convolution, const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  const FlatLayout layout(convolution, x.shape()[0], weight.shape());
   const Tensor pictures = contiguous(x);
+  if (auto result = winograd::convolve(convolution, pictures, weight, bias)) return *std::move(result);
+  const FlatLayout layout(convolution, x.shape()[0], weight.shape());
   const Tensor weights = contiguous(weight);
   const Tensor biases = contiguous(bias);
   Tensor y = raw::allocate({layout.batch, weight.shape()[0], layout.height.output, layout.width.output}, x.dtype());
@@ -158,12 +160,14 @@ Tensor convolve(const Convolution& convolution, const Tensor& x, const Tensor& w
 }
 
 Tensor convolution_input_gradient(const Convolution& convolution, const Tensor& g, const Tensor& weight) {
+  const Tensor gradients = contiguous(g);
+  if (auto result = winograd::input_gradient(convolution, gradients, weight)) return *std::move(result);
   const FlatLayout layout(convolution, g.shape()[0], weight.shape());
   const Shape shape{layout.batch, layout.channels * layout.groups, layout.height.input, layout.width.input};
   const bool all_read = layout.rows.covered == layout.height.input && layout.columns.covered == layout.width.input;
   Tensor dx = all_read ? raw::allocate(shape, g.dtype()) : zeros(shape, g.dtype());
   dispatch_floating(g.dtype(), [&]<class T>(T) {
-    (prefers_scattering(layout) ? scatter_input_gradient<T> : gather_input_gradient<T>)(layout, dx, contiguous(g),
+    (prefers_scattering(layout) ? scatter_input_gradient<T> : gather_input_gradient<T>)(layout, dx, gradients,
                                                                                         contiguous(weight));
   });
   return dx;
@@ -172,9 +176,10 @@ Tensor convolution_input_gradient(const Convolution& convolution, const Tensor& 
 FilterGradients convolution_filter_gradients(const Convolution& convolution, const Tensor& g, const Tensor& x) {
   const Shape shape{g.shape()[1], x.shape()[1] / convolution.groups, convolution.height.kernel,
                     convolution.width.kernel};
-  const FlatLayout layout(convolution, x.shape()[0], shape);
   const Tensor gradients = contiguous(g);
   const Tensor pictures = contiguous(x);
+  if (auto result = winograd::filter_gradients(convolution, gradients, pictures)) return *std::move(result);
+  const FlatLayout layout(convolution, x.shape()[0], shape);
 
   // The bias is the weight of one more patch row, of ones.
   Pooled<int64_t> patch_rows = layout.patch_rows();
@@ -184,10 +189,8 @@ FilterGradients convolution_filter_gradients(const Convolution& convolution, con
   const int64_t x_size = ones_at + layout.outputs;
   const int64_t g_size = layout.filters * layout.outputs;
 
-  // Each piece of the batch has a sum of its own. Their number follows from the shapes, and never from the threads.
   const int64_t bundles = layout.bundles();
-  const int64_t pieces = std::clamp<int64_t>(std::min(bundles / 2, bundles * layout.outputs / 1024) * 2, 1,
-                                             shape.numel() > 32768 ? 4 : 16);
+  const int64_t pieces = pieces_for(bundles, bundles * layout.outputs, shape.numel());
   // Several small bundles go into each dot product, to make adding up its lanes worth while.
   const int64_t at_once =
       std::clamp<int64_t>(1024 / layout.outputs, 1, std::max<int64_t>(1, (bundles + pieces - 1) / pieces));

@@ -8,6 +8,7 @@
 // With a stride, the plane is first dealt into one plane for each phase (position modulo the stride), within which the
 // stride is 1. Pictures with too few outputs to fill the vectors go in a bundle, interleaved element by element.
 
+#include <algorithm>
 #include <vector>
 
 #include "reel/tensor/kernels/convolution.hpp"
@@ -19,6 +20,12 @@ using Pooled = std::vector<T, pool::Allocator<T>>;
 
 inline constexpr int64_t widest_vector = 16;
 constexpr int64_t whole_vectors(int64_t count) { return (count + widest_vector - 1) / widest_vector * widest_vector; }
+
+/// Into how many pieces a batch of bundles is cut for the weights' gradient. Each piece has a sum of its own, so their
+/// number follows from the shapes, and never from the threads.
+constexpr int64_t pieces_for(int64_t bundles, int64_t outputs, int64_t weights) {
+  return std::clamp<int64_t>(std::min(bundles / 2, outputs / 1024) * 2, 1, weights > 32768 ? 4 : 16);
+}
 
 /// The positions of one axis that have the same remainder, once padded.
 struct Phase {

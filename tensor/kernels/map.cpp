@@ -134,8 +134,7 @@ Tensor map_operands(const Function& function, Operands in, bool may_overwrite_fi
     shape = &broadcast.emplace(broadcast_shapes("map", *shape, operand->shape()));
   }
   const bool compares = function.fn >= Fn::eq && function.fn <= Fn::le;
-  const bool overwrites = may_overwrite_first && first.is_contiguous() && raw::is_sole_holder(first) &&
-                          first.body().autograd.identity == nullptr && first.shape() == *shape;
+  const bool overwrites = may_overwrite_first && raw::can_reuse(first) && first.shape() == *shape;
   Tensor result =
       overwrites ? first.detach() : allocate_result(*shape, compares ? DType::boolean : dtype_of_operands(in), in);
   map_into(function, result, in);

@@ -62,10 +62,11 @@ Tensor normalize(const Groups& layout, const Tensor& x, const Tensor& weight, co
 
 std::array<Tensor, 3> normalize_gradients(const Groups& layout, const Tensor& g, const Tensor& x, const Tensor& weight,
                                           const Statistics& statistics, bool wants_x) {
+  const bool reuses_g = raw::can_reuse(g);
   const Tensor dense_g = contiguous(g);
   const Tensor dense_x = contiguous(x);
   const Tensor dense_weight = contiguous(weight);
-  const Tensor dx = wants_x ? raw::allocate(x.shape(), x.dtype()) : Tensor{};
+  const Tensor dx = !wants_x ? Tensor{} : reuses_g ? g.detach() : raw::allocate(x.shape(), x.dtype());
 
   // Where every group adds to the same weight's gradient, each of a fixed number of pieces keeps a sum of its own.
   const bool shared = layout.affine_by_position;

@@ -21,7 +21,8 @@ Statistics measure(const Tensor& rows);
 Tensor normalize(const Groups& layout, const Tensor& x, const Tensor& weight, const Tensor& bias,
                  Statistics& statistics);
 
-/// The gradients of x, if it is wanted, and of the weight and the bias, which have rank 1.
+/// The gradients of x, if it is wanted, and of the weight and the bias, which have rank 1. The first takes
+/// over g's buffer if nothing else holds that.
 std::array<Tensor, 3> normalize_gradients(const Groups& layout, const Tensor& g, const Tensor& x, const Tensor& weight,
                                           const Statistics& statistics, bool wants_x);
 

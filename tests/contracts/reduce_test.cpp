@@ -146,9 +146,9 @@ TEST(SumToSize, IsOtherwiseReduceToEvenForFibersOfOne) {
 
 TEST(OrderedFold, ServesSumMeanSumToSizeAndTheBackwardOfABroadcast) {
   Sampler sample(7);
-  const std::vector<std::pair<Shape, Axes>> cases = {{{7, 49}, {0}},        {{49, 7}, {1}},        {{3, 5000}, {1}},
-                                                     {{5000, 19}, {0}},     {{70, 6, 77}, {0, 2}}, {{331, 457}, {0, 1}},
-                                                     {{5, 3, 7, 2}, {1, 3}}};
+  const std::vector<std::pair<Shape, Axes>> cases = {{{7, 49}, {0}},       {{49, 7}, {1}},        {{3, 5000}, {1}},
+                                                     {{5000, 19}, {0}},    {{1031, 150}, {0}},    {{70, 6, 77}, {0, 2}},
+                                                     {{331, 457}, {0, 1}}, {{5, 3, 7, 2}, {1, 3}}};
   for (const auto& entry : cases) {
     const Axes& axes = entry.second;
     Shape target = entry.first;

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "reel/tensor/kernels/winograd.hpp"
 #include "tests/ops/evaluate.hpp"
 #include "tests/ops/plain_loops.hpp"
 #include "tests/support/support.hpp"
@@ -112,6 +113,36 @@ TEST_F(Kernels, Conv2d) {
   check({37, 9, 8, 8}, {21, 9, 7, 7}, {.stride = 2});
   check({23, 6, 5, 4}, {40, 3, 3, 3}, {.stride = 2, .padding = 1, .groups = 2});
   check({1, 48, 12, 12}, {40, 48, 7, 7}, {});
+}
+
+TEST_F(Kernels, Conv2dByWinograd) {
+  struct Case {
+    Shape input;
+    int64_t filters;
+    Size2 padding;
+  };
+  // Bundles with a short last one, one picture in several runs, odd edges, ragged channels and padding past the kernel.
+  for (const auto& [input, filters, padding] :
+       {Case{{35, 32, 4, 4}, 32, 1}, Case{{1, 31, 25, 27}, 47, 0}, Case{{5, 45, 11, 10}, 30, {1, 2}},
+        Case{{3, 32, 11, 17}, 32, {3, 0}}, Case{{24, 32, 12, 12}, 31, 1}}) {
+    const Tensors x = draw({input, {filters, input[1], 3, 3}, {filters}});
+    const Conv2dOptions o = {.padding = padding};
+    const auto axis = [](int64_t size, int64_t pad) {
+      return kernels::WindowAxis{size, size + 2 * pad - 2, 3, 1, pad, 1};
+    };
+    EXPECT_TRUE(kernels::winograd::suits({axis(input[2], padding.height), axis(input[3], padding.width), 1}, input[0],
+                                         x[1].shape()))
+        << input;
+    expect_like(plain::conv2d(x, o), [&](const Tensors& t) { return conv2d(t[0], t[1], t[2], o); }, x);
+  }
+}
+
+TEST_F(Kernels, Conv2dByWinogradKeepsAnInfinityInfinite) {
+  Tensors x = draw({{8, 32, 10, 10}, {32, 32, 3, 3}, {32}});
+  select(flatten(x[0]), 0, 3255).assign(scalar(HUGE_VAL));
+  const auto convolve = [](const Tensors& t) { return conv2d(t[0], t[1], t[2], {.padding = 1}); };
+  EXPECT_EQ(sum(abs(convolve(x)) == HUGE_VAL).item(), 9 * 32);
+  expect_like(plain::conv2d(x, {.padding = 1}), convolve, x);
 }
 
 TEST_F(Kernels, Pooling) {

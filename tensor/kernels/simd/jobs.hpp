@@ -104,6 +104,22 @@ struct Dots {
   T* c;  ///< [m, n], contiguous
 };
 
+enum class Basis : std::uint8_t { from_input, from_filter, from_output, to_filter, to_output };
+
+/// Between each item's square of pixels and its 16 points; see winograd.hpp. Each is a row of `width`, in whole
+/// vectors.
+template <class T>
+struct ChangeBasis {
+  Basis basis;
+  int64_t items, width;
+  T* pixels;
+  const int64_t* places;  ///< [items, side, side], from `pixels`. Nothing is written at a negative one.
+  T* points;              ///< Point p of an item is at p * point_stride + item * width.
+  int64_t point_stride;
+  const T* bias = nullptr;  ///< Added to each pixel that is written.
+  bool* finite = nullptr;   ///< Is told whether those pixels are.
+};
+
 enum class SoftmaxKind : std::uint8_t {
   probabilities,
   attention,  ///< Probabilities, but a row of -inf gives zeros.

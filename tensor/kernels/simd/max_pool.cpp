@@ -14,8 +14,9 @@ struct Windows {
   Vec<T> best{};
   Vec<Index> position{};
 
-  /// No window leaves the plane, the stride is 1 or 2, and whole vectors can be read.
-  template <int Stride>
+  /// No window leaves the plane, the stride is 1 or 2, and whole vectors can be read. A Side other than 0 is the
+  /// kernel's.
+  template <int Stride, int Side = 0>
   REEL_INLINE void search_inside() {
     const T* plane = job.in + plane_start;
     const auto tap = [&](int64_t at) __attribute__((always_inline)) {
@@ -24,8 +25,10 @@ struct Windows {
     int64_t row = top * job.width.input + left;
     best = splat(-infinity<T>);
     position = splat(static_cast<Index>(row));
-    for (int64_t i = 0; i < job.height.kernel; ++i, row += job.height.dilation * job.width.input) {
-      for (int64_t j = 0, at = row; j < job.width.kernel; ++j, at += job.width.dilation) {
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < (Side > 0 ? Side : job.height.kernel); ++i, row += job.height.dilation * job.width.input) {
+#pragma GCC unroll 2
+      for (int64_t j = 0, at = row; j < (Side > 0 ? Side : job.width.kernel); ++j, at += job.width.dilation) {
         const Vec<T> value = tap(at);
         const auto wins = (value > best) | is_nan(value);
         best = wins ? value : best;
@@ -91,16 +94,19 @@ REEL_INLINE void pool_planes(const MaxPool<T>& job, int64_t first, int64_t last,
 }
 
 template <class T>
-void run(const MaxPool<T>& shared) {
+[[gnu::flatten]] void run(const MaxPool<T>& shared) {
   const MaxPool<T> job = shared;
   int64_t inside = 0;  // The planes after which two more vectors can be read
   if (stays_inside(job.height) && stays_inside(job.width) && job.width.stride <= 2) {
     inside = job.planes - least(job.planes, divide_up(2 * lanes<T>, job.height.input * job.width.input));
   }
-  if (job.width.stride == 1)
+  if (job.width.stride == 1) {
     pool_planes(job, 0, inside, [](Windows<T>& windows) { windows.template search_inside<1>(); });
-  if (job.width.stride == 2)
+  } else if (job.height.kernel == 2 && job.width.kernel == 2) {
+    pool_planes(job, 0, inside, [](Windows<T>& windows) { windows.template search_inside<2, 2>(); });
+  } else {
     pool_planes(job, 0, inside, [](Windows<T>& windows) { windows.template search_inside<2>(); });
+  }
   pool_planes(shared, inside, job.planes, [](Windows<T>& windows) { windows.search_anywhere(); });
 }
 

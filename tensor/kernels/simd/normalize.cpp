@@ -19,6 +19,7 @@ struct Unit {
 
   const Groups& layout;
   int64_t group, groups_left;
+  int64_t ahead;
 
   /// Calls visit(offset, position, left) for each vector, of which `left` lanes are real.
   template <class Visit>
@@ -34,6 +35,9 @@ struct Unit {
       }
     }
   }
+
+  /// Fetches the same place in a later segment. A group's segments lie too far apart for the processor to guess that.
+  REEL_INLINE void fetch_later(const T* at) const { __builtin_prefetch(at + ahead); }
 
   /// The sums over each group of the pair that term(offset, position, left) gives. They go in blocks, lest a long one
   /// stall.
@@ -91,10 +95,11 @@ template <class T, bool SideBySide, class... Passes>
 REEL_INLINE void run_passes(const Groups& layout, int64_t begin, int64_t end, const Passes&... passes) {
   using Current = Unit<T, SideBySide>;
   const int64_t step = Current::width * (layout.segments * layout.length <= 512 ? most_at_once : 1);
+  const int64_t ahead = layout.segments == 1 ? 0 : divide_up(512, layout.length + 32) * layout.groups * layout.length;
   for (int64_t first = begin; first < end; first += step) {
     const auto run_pass = [&](const auto& pass) __attribute__((always_inline)) {
       for (int64_t group = first, i = 0; group < least(end, first + step); group += Current::width, ++i) {
-        pass(Current{layout, group, end - group}, i);
+        pass(Current{layout, group, end - group, ahead}, i);
       }
     };
     (run_pass(passes), ...);
@@ -112,9 +117,12 @@ void normalize(const Normalize<T> job) {
       layout, job.begin, job.end,
       [&](Current unit, int64_t i) {
         if (layout.fixed_statistics) return;
-        rough_means[i] =
-            unit.sums([&](int64_t at, int64_t, int64_t left) { return Two<V>{load(job.x + at, left), V{}}; }).first /
-            count;
+        rough_means[i] = unit.sums([&](int64_t at, int64_t, int64_t left) {
+                               unit.fetch_later(job.x + at);
+                               return Two<V>{load(job.x + at, left), V{}};
+                             })
+                             .first /
+                         count;
       },
       [&](Current unit, int64_t i) {
         if (layout.fixed_statistics) return;
@@ -133,6 +141,7 @@ void normalize(const Normalize<T> job) {
         const V mean = unit.read(job.mean);
         const V scale = unit.inverse_deviation(job.variance);
         unit.each_vector([&](int64_t at, int64_t position, int64_t left) __attribute__((always_inline)) {
+          unit.fetch_later(job.y + at);
           const V normal = (load(job.x + at, left) - mean) * scale;
           store(job.y + at,
                 fma(normal, unit.affine(job.weight, 1, position, left), unit.affine(job.bias, 0, position, left)),
@@ -158,6 +167,8 @@ void normalize(const NormalizeGradient<T> job) {
         const V scale = scales[i];
         const auto [sum_h, sum_hn] =
             unit.sums([&](int64_t at, int64_t position, int64_t left) __attribute__((always_inline)) {
+              unit.fetch_later(job.x + at);
+              unit.fetch_later(job.g + at);
               const V normal = centred(job.x + at, mean, left) * scale;
               V h = load(job.g + at, left);
               if (layout.affine_by_position) {

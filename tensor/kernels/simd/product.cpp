@@ -215,10 +215,25 @@ void run_dot_tiles(const DotTile<T>& whole, int64_t m, int64_t n, const RowOfB& 
   }
 }
 
+/// In blocks along k, of which a tile's rows of b fit in the first-level cache.
 template <class T>
 void multiply_by_dot_tiles(const Product<T>& job) {
-  run_dot_tiles<T>({1, job.k, job.a.data, job.a.row_stride, 0, {}, 0, job.c, job.c_row_stride, job.column_bias, 0},
-                   job.m, job.n, [&](int64_t j) { return job.b.data + j * job.b.column_stride; });
+  constexpr int64_t deepest = first_level_bytes / max_dot_columns / sizeof(T);
+  const int64_t depth = job.k <= deepest ? job.k : divide_up(job.k, divide_up(job.k, deepest) * lanes<T>) * lanes<T>;
+  for (int64_t p = 0; p < job.k; p += depth) {
+    run_dot_tiles<T>({1,
+                      least(depth, job.k - p),
+                      job.a.data + p,
+                      job.a.row_stride,
+                      0,
+                      {},
+                      0,
+                      job.c,
+                      job.c_row_stride,
+                      p == 0 ? job.column_bias : job.c,
+                      p == 0 ? 0 : job.c_row_stride},
+                     job.m, job.n, [&](int64_t j) { return job.b.data + j * job.b.column_stride + p; });
+  }
 }
 
 /// Where both operands are contiguous along k, outer tiles must transpose b, and dot tiles must add up their lanes.

@@ -26,39 +26,52 @@ DType dtype_of_operands(Operands in) { return in.back()->dtype(); }
 
 /// The result and the operands as plain data, so that a worker need not reach into the tensors.
 struct Arrays {
-  Arrays(const Function& applied, const Tensor& out, Operands in) : function(applied), dtype(dtype_of_operands(in)) {
-    for (std::size_t i = 0; i <= in.size(); ++i) {
-      const Tensor& tensor = i == 0 ? out : *in[i - 1];
-      data[i] = raw::data(tensor);
-      element_bytes[i] = static_cast<std::uint8_t>(size_of(tensor.dtype()));
-    }
-  }
+  /// With fewer than three operands the last is repeated.
+  Arrays(const Function& applied, const Tensor& out, const Tensor& a, const Tensor& b, const Tensor& c)
+      : function(applied),
+        dtype(c.dtype()),
+        out_dtype(out.dtype()),
+        first_dtype(a.dtype()),
+        data{raw::data(out), raw::data(a), raw::data(b), raw::data(c)} {}
 
   void map_block(const MapWalk::Axis& rows, const MapWalk::Axis& columns, const MapWalk::Offsets& at) const {
-    const auto element = [&](int i) { return data[i] + at[i] * element_bytes[i]; };
+    const auto element = [&](int i, DType type) { return data[i] + at[i] * static_cast<int64_t>(size_of(type)); };
     dispatch_numeric(dtype, [&]<class T>(T) {
-      const auto in = [&](int i) { return typename Map<T>::Operand{element(i), rows.strides[i], columns.strides[i]}; };
-      launch(Map<T>{function, rows.size, columns.size, element(0), rows.strides[0], {in(1), in(2), in(3)}});
+      const auto in = [&](int i, DType type) {
+        return typename Map<T>::Operand{element(i, type), rows.strides[i], columns.strides[i]};
+      };
+      launch(Map<T>{function,
+                    rows.size,
+                    columns.size,
+                    element(0, out_dtype),
+                    rows.strides[0],
+                    {in(1, first_dtype), in(2, dtype), in(3, dtype)}});
     });
   }
 
   Function function;
-  DType dtype;
-  std::array<std::uint8_t, 4> element_bytes{};
-  std::array<std::byte*, 4> data{};
+  DType dtype, out_dtype, first_dtype;
+  std::array<std::byte*, 4> data;
 };
 
+const Tensor& operand(Operands in, std::size_t i) { return *in[std::min(i, in.size() - 1)]; }
+
 /// The common case: the result is contiguous, and each operand is laid out like it or is one number.
-bool map_flat(const Function& function, const Tensor& out, Operands in) {
+[[gnu::flatten]] bool map_flat(const Function& function, const Tensor& out, const Tensor& a, const Tensor& b,
+                               const Tensor& c) {
   const int64_t count = out.numel();
-  MapWalk::Offsets steps{1};
-  for (std::size_t i = 0; i < in.size(); ++i) {
-    steps[i + 1] = in[i]->numel() == 1 ? 0 : 1;
-    if (steps[i + 1] == 1 && (in[i]->numel() != count || !in[i]->is_contiguous())) return false;
+  const auto fits = [&](const Tensor& x) { return x.numel() == 1 || (x.numel() == count && x.is_contiguous()); };
+  if (!fits(a) || !fits(b) || !fits(c)) return false;
+  const auto step = [](const Tensor& x) -> int64_t { return x.numel() == 1 ? 0 : 1; };
+  const int64_t cost = count * cost_of_element(function.fn);
+  if (cost < 2 * cost_per_thread) {
+    Arrays(function, out, a, b, c).map_block({}, {count, {1, step(a), step(b), step(c)}}, {});
+    return true;
   }
   constexpr int64_t unit = 16;
-  const Arrays arrays(function, out, in);
-  parallel_for((count + unit - 1) / unit, count * cost_of_element(function.fn), [=](int64_t first, int64_t last) {
+  const Arrays arrays(function, out, a, b, c);
+  const MapWalk::Offsets steps{1, step(a), step(b), step(c)};
+  parallel_for((count + unit - 1) / unit, cost, [=](int64_t first, int64_t last) {
     const int64_t begin = first * unit;
     arrays.map_block({}, {std::min(count, last * unit) - begin, steps},
                      {begin, begin * steps[1], begin * steps[2], begin * steps[3]});
@@ -89,7 +102,8 @@ void map_strided(const Function& function, const Tensor& out, Operands in) {
     const int64_t axis = order[i];
     walk.add_outer(shape[axis], {out.strides()[axis], strides[0][axis], strides[1][axis], strides[2][axis]});
   }
-  const Arrays arrays(function, out, {sources.data(), in.size()});
+  const Operands read(sources.data(), in.size());
+  const Arrays arrays(function, out, operand(read, 0), operand(read, 1), operand(read, 2));
   walk.for_each_block(2, out.numel() * cost_of_element(function.fn), [arrays](const MapWalk& block, const auto& at) {
     arrays.map_block(block.axes[1], block.axes[0], at);
   });
@@ -97,7 +111,9 @@ void map_strided(const Function& function, const Tensor& out, Operands in) {
 
 void map_into(const Function& function, const Tensor& out, Operands in) {
   if (out.numel() == 0) return;
-  if (!out.is_contiguous() || !map_flat(function, out, in)) map_strided(function, out, in);
+  if (!out.is_contiguous() || !map_flat(function, out, *in[0], operand(in, 1), *in.back())) {
+    map_strided(function, out, in);
+  }
 }
 
 Tensor allocate_result(const Shape& shape, DType dtype, Operands in) {
@@ -159,6 +175,9 @@ Tensor map_over(const Function& function, const Tensor& a, const Tensor& b) {
   return map_operands(function, std::array{&a, &b}, true);
 }
 
-void add_to(const Tensor& total, const Tensor& term) { map_into({Fn::add}, total, std::array{&total, &term}); }
+void add_to(const Tensor& total, const Tensor& term) {
+  static constexpr Function add{Fn::add};
+  map_into(add, total, std::array{&total, &term});
+}
 
 }  // namespace reel::kernels

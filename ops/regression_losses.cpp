@@ -4,6 +4,7 @@
 
 #include "reel/ops/common.hpp"
 #include "reel/ops/losses.hpp"
+#include "reel/tensor/kernels/reduce.hpp"
 
 namespace reel {
 namespace {
@@ -34,11 +35,11 @@ Tensor reduce_losses(const Tensor& losses, Reduction reduction) {
 Tensor mse_loss(const Tensor& input, const Tensor& target, LossOptions options) {
   check_operands("mse_loss", input, target);
   const Tensor d = kernels::map({Fn::sub}, input, target);
-  Tensor loss = reduce_losses(square(d), options.reduction);
+  const int64_t cells = options.reduction == Reduction::mean ? d.numel() : 1;
+  Tensor loss = options.reduction == Reduction::none ? square(d) : kernels::sum_of_squares(d) / cells;
   if (!will_record(input) && !will_record(target)) return loss;
   const Tensor e = kernels::map({Fn::sub}, target, input);  // Not -d, whose zeros have the other sign
 
-  const int64_t cells = options.reduction == Reduction::mean ? d.numel() : 1;
   const double s = d.dtype() == DType::f32 ? 2 / static_cast<float>(cells) : 2 / static_cast<double>(cells);
   // e and d are outputs too, so that a recorded sweep can differentiate through them.
   const auto rule = [s](Backward& backward, const Tensor& e, const Tensor& d) {

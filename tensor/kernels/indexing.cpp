@@ -1,6 +1,7 @@
 #include "reel/tensor/kernels/indexing.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "reel/tensor/kernels/copy.hpp"
 #include "reel/tensor/kernels/launch.hpp"
@@ -36,9 +37,19 @@ void clear_columns(T* slab, const Around& around, int64_t first, int64_t last) {
 std::optional<int64_t> find_out_of_range(const Tensor& index, int64_t size, std::optional<int64_t> allowed) {
   const Tensor dense = contiguous(index);
   const auto values = dense.span<int64_t>();
-  const auto found = std::find_if(values.begin(), values.end(), [&](int64_t value) {
-    return static_cast<std::uint64_t>(value) >= static_cast<std::uint64_t>(size) && value != allowed;
+  std::atomic<bool> suspect = false;
+  parallel_for(dense.numel(), dense.numel(), [&suspect, values, size](int64_t begin, int64_t end) {
+    std::uint64_t signs = 0;  // Baseline x86-64 cannot compare vectors of int64.
+#pragma omp simd reduction(| : signs)
+    for (int64_t i = begin; i < end; ++i) {
+      const auto value = static_cast<std::uint64_t>(values[i]);
+      signs |= value | (size - 1 - value);
+    }
+    if (static_cast<int64_t>(signs) < 0) suspect = true;
   });
+  if (!suspect) return {};
+  const auto found =
+      std::ranges::find_if(values, [&](int64_t value) { return (value < 0 || value >= size) && value != allowed; });
   return found == values.end() ? std::nullopt : std::optional(found - values.begin());
 }
 

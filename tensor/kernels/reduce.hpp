@@ -21,6 +21,9 @@ struct Fibers {
 /// The ordered fold of each fiber, in a tensor of `shape`.
 Tensor fold(Reduce reduce, const Tensor& x, const Fibers& fibers, const Shape& shape, int64_t run = 4096);
 
+/// sum(x * x), of rank 0, with the same bits and in one pass.
+inline Tensor sum_of_squares(const Tensor& x) { return fold(Reduce::sum_of_squares, x, {x.shape(), ~0U}, {}); }
+
 /// A contiguous [cells, length] in which each row is a fiber.
 Tensor fibers_as_rows(const Tensor& x, const Fibers& fibers);
 

@@ -12,6 +12,7 @@ constexpr int64_t cached_bytes = int64_t{1} << 20;
 template <Reduce Kind, class V>
 REEL_INLINE V combine(V total, V term) {
   if constexpr (Kind == Reduce::sum) return total + term;
+  if constexpr (Kind == Reduce::sum_of_squares) return total + term * term;
   if constexpr (Kind == Reduce::product) return total * term;
   if constexpr (Kind == Reduce::max) return maximum(term, total);
   if constexpr (Kind == Reduce::min) return minimum(term, total);
@@ -19,8 +20,8 @@ REEL_INLINE V combine(V total, V term) {
 
 template <Reduce Kind, class T>
 constexpr T neutral() {
-  if constexpr (Kind == Reduce::sum || Kind == Reduce::product) {
-    return Kind == Reduce::sum ? 0 : 1;
+  if constexpr (Kind != Reduce::max && Kind != Reduce::min) {
+    return Kind == Reduce::product ? 1 : 0;
   } else if constexpr (std::is_integral_v<T>) {
     return Kind == Reduce::max ? INT64_MIN : INT64_MAX;
   } else {
@@ -118,6 +119,7 @@ template <Reduce Kind, class T>
 void fold(const Fold<T>& job) {
   if (job.run == 0 || job.length <= job.run) return fold_uncut<Kind>(job);
   using Wide = std::conditional_t<std::is_integral_v<T>, T, double>;
+  constexpr Reduce of_runs = Kind == Reduce::sum_of_squares ? Reduce::sum : Kind;
   const int64_t whole_runs = job.length / job.run;
   const int64_t runs = divide_up(job.length, job.run);
   const Scratch<T> totals(runs * job.cells);
@@ -142,7 +144,7 @@ void fold(const Fold<T>& job) {
     for (int64_t cell = 0; cell < job.cells; ++cell) {
       Wide total = neutral<Kind, Wide>();
       for (int64_t run = 0; run < runs; ++run)
-        total = combine<Kind, Wide>(total, totals.data()[run * job.cells + cell]);
+        total = combine<of_runs, Wide>(total, totals.data()[run * job.cells + cell]);
       job.out[group * job.cells + cell] = static_cast<T>(total);
     }
   }
@@ -152,6 +154,7 @@ template <class T>
 void run(const Fold<T>& job) {
   switch (job.reduce) {
     case Reduce::sum: return fold<Reduce::sum>(job);
+    case Reduce::sum_of_squares: return fold<Reduce::sum_of_squares>(job);
     case Reduce::product: return fold<Reduce::product>(job);
     case Reduce::max: return fold<Reduce::max>(job);
     case Reduce::min: return fold<Reduce::min>(job);

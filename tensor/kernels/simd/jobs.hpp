@@ -58,7 +58,7 @@ struct Uniform {
   std::uint64_t key, position;
 };
 
-enum class Reduce : std::uint8_t { sum, product, max, min };
+enum class Reduce : std::uint8_t { sum, sum_of_squares, product, max, min };
 
 /// out[group, cell] = the ordered fold of that cell's fiber. Either `cell_stride` or `step` is 1.
 template <class T>

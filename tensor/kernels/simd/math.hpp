@@ -37,13 +37,18 @@ REEL_INLINE V exp(V x) {
   return extreme ? y * (vanishes ? V{} : y) : y;
 }
 
+template <class V>
+REEL_INLINE V log_of_normal(V x) {
+  return through_eigen([](const auto& a) { return a.log(); }, x);
+}
+
 /// Eigen 3.4 misreads a subnormal x, so that is scaled up first.
 template <class V>
 REEL_INLINE V log(V x) {
   using T = Lane<V>;
   constexpr T smallest = std::numeric_limits<T>::min();
   const auto subnormal = x < smallest;
-  const V y = through_eigen([](const auto& a) { return a.log(); }, subnormal ? x * T(0x1p64) : x);
+  const V y = log_of_normal(subnormal ? x * T(0x1p64) : x);
   return subnormal ? y - T(64 * 0.693147180559945309417) : y;
 }
 
@@ -51,7 +56,7 @@ REEL_INLINE V log(V x) {
 template <class V>
 REEL_INLINE V log1p(V x) {
   const V u = 1 + x;
-  const V y = u == 1 ? x : log(u) * (x / (u - 1));
+  const V y = u == 1 ? x : log_of_normal(u) * (x / (u - 1));
   return u == infinity<Lane<V>> ? u : y;
 }
 template <class V>
@@ -59,6 +64,17 @@ REEL_INLINE V expm1(V x) {
   const V u = exp(x);
   const V near_zero = u == 1 ? x : (u - 1) * (x / log(u));
   return abs(x) < 1 ? near_zero : u - 1;
+}
+
+/// log(1 + x) for x from 0 to 1, as 2 atanh(s) with s = x / (2 + x): each term of that series gains a factor of 9.
+template <class V>
+REEL_INLINE V log1p_of_fraction(V x) {
+  using T = Lane<V>;
+  const V s = x / (2 + x);
+  V series{};
+  REEL_UNROLL
+  for (int n = sizeof(T) == 4 ? 7 : 16; n > 0; --n) series = fma(series, s * s, splat(T(1) / T(2 * n + 1)));
+  return x - s * (x - 2 * s * s * series);  // 2s is x - s x, which leaves the largest term exact.
 }
 
 template <class V>

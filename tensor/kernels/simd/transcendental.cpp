@@ -57,7 +57,7 @@ void map_transcendental(const Map<T>& job) {
           job,
           [=](V x) {
             const V z = x * first;
-            return z > second ? x : ((z > 0 ? z : V{}) + log1p(exp(-abs(z)))) / first;
+            return z > second ? x : ((z > 0 ? z : V{}) + log1p_of_fraction(exp(-abs(z)))) / first;
           },
           [=](V g, V x) { return x * first > second ? g : g * sigmoid(x * first); });
     case Fn::pow: return map<2>(job, [](V a, V b) { return pow(a, b); });

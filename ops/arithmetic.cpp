@@ -123,7 +123,7 @@ Tensor pow(const Operand& input, const Operand& exponent) {
       [](auto g, auto& a, auto& b, auto& y) {
         return g * (is_recording() ? where(b == 0, 0, b * pow(a, b - 1)) : kernels::map({Fn::pow_slope}, a, b, y));
       },
-      [](auto g, auto& a, auto& b, auto& y) { return g * where((a == 0) * (b >= 0), 0, y * log(a)); });
+      [](auto g, auto& a, auto& b, auto& y) { return g * where(where(a == 0, b, -1) >= 0, 0, y * log(a)); });
 }
 
 Tensor maximum(const Operand& input, const Operand& other) {

@@ -36,7 +36,7 @@ class ReferenceCount {
   std::int64_t count() const noexcept { return count_.load(std::memory_order_acquire); }
 
  private:
-  /// Returns the count before. Until a second thread starts no lock is needed, which is a tenth of a tiny model's step.
+  /// Returns the count before. Until a second thread starts it needs no locked instruction, which small ops feel.
   std::int64_t add(std::int64_t change) noexcept {
 #if __has_include(<sys/single_threaded.h>)
     if (__libc_single_threaded != 0) {

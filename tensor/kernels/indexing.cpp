@@ -120,6 +120,7 @@ void for_each_indexed(const Around& whole, const Tensor& index, const Prepare& p
     const int64_t slab = outer * whole.length * inner;
     prepare(slab, first, last);
     if (inner == 1) {
+#pragma GCC unroll 4
       for (int64_t i = outer * count, end = i + count; i < end; ++i) visit(i, slab + at[i]);
       return;
     }

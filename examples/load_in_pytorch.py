@@ -21,7 +21,7 @@ from torch import nn
 
 LAYERS: dict[str, type[nn.Module]] = {
     layer.__name__: layer
-    for layer in (nn.Linear, nn.Conv2d, nn.BatchNorm2d, nn.MaxPool2d, nn.Dropout, nn.Flatten, nn.ReLU)
+    for layer in (nn.Linear, nn.Conv2d, nn.BatchNorm2d, nn.LayerNorm, nn.MaxPool2d, nn.Dropout, nn.Flatten, nn.ReLU)
 }
 TOLERANCE = 1e-4
 

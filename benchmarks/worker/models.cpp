@@ -56,6 +56,8 @@ nn::Sequential& append_layer(nn::Sequential& model, const Json& layer) {
   }
   if (kind == "MaxPool2d") return model.append(nn::MaxPool2d{arg(1)});
   if (kind == "BatchNorm2d") return model.append(nn::BatchNorm2d{arg(1)});
+  if (kind == "LayerNorm") return model.append(nn::LayerNorm{{arg(1)}});
+  if (kind == "Dropout") return model.append(nn::Dropout{layer.at(1).get<double>()});
   if (kind == "ReLU") return model.append(nn::ReLU{});
   if (kind == "Tanh") return model.append(nn::Tanh{});
   if (kind == "Flatten") return model.append(nn::Flatten{});

@@ -34,6 +34,9 @@ nn::Sequential build_layers(const Json& layers, double most_weights) {
     } else if (type == "BatchNorm2d") {
       spend({size("num_features"), 4});
       model.append(nn::BatchNorm2d{size("num_features")});
+    } else if (type == "LayerNorm") {
+      spend({size("normalized_shape"), 2});
+      model.append(nn::LayerNorm{{size("normalized_shape")}});
     } else if (type == "MaxPool2d") {
       model.append(nn::MaxPool2d{size("kernel_size")});
     } else if (type == "Dropout") {

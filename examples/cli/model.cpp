@@ -41,12 +41,17 @@ Json layers_of(const Architecture& architecture, const data::Preprocessing& form
       shape = {channels, shape[1] / 2, shape[2] / 2};
     }
   }
+  const auto add_dropout = [&] {
+    if (architecture.dropout > 0) add("Dropout", {{"p", architecture.dropout}});
+  };
   add("Flatten");
+  if (architecture.convolutional) add_dropout();
   int64_t width = shape.numel();
   for (const int64_t next : architecture.hidden) {
     add("Linear", {{"in_features", width}, {"out_features", next}});
+    if (architecture.convolutional) add("LayerNorm", {{"normalized_shape", next}});  // Batch norm would refuse one row.
     add("ReLU");
-    if (architecture.dropout > 0) add("Dropout", {{"p", architecture.dropout}});
+    if (!architecture.convolutional) add_dropout();
     width = next;
   }
   add("Linear", {{"in_features", width}, {"out_features", form.outputs}});
@@ -56,7 +61,7 @@ Json layers_of(const Architecture& architecture, const data::Preprocessing& form
 }  // namespace
 
 Architecture Architecture::parse(const std::string& text) {
-  if (text == "cnn") return {true, {128}};
+  if (text == "cnn") return {true, {128}, 0.25};
   if (text == "mlp") return {false, {256, 128}};
   Architecture architecture;
   bool valid = text.starts_with("mlp:");

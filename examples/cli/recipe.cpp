@@ -31,7 +31,7 @@ Recipe::Recipe(const Arguments& arguments)
       batch_size(arguments.integer("batch-size", 1, 1'000'000'000).value_or(0)),
       augment(arguments.has("augment")),
       seed(arguments.integer("seed", 0, std::numeric_limits<int64_t>::max()).value_or(0)) {
-  architecture.dropout = arguments.real("dropout", 1).value_or(0);
+  architecture.dropout = arguments.real("dropout", 1).value_or(architecture.dropout);
   if (lr == 0) throw UsageError("--lr is 0, so nothing would be learned.");
 }
 

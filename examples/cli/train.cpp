@@ -177,7 +177,7 @@ Command train_command() {
               {"optimizer", "NAME", "adamw (the default), adam, sgd or rmsprop"},
               {"lr", "RATE", "The first learning rate (default: 0.003; sgd 0.02; rmsprop 0.001)"},
               {"weight-decay", "RATE", "Shrinks the weights (default: 0; adamw 0.01, or tuned on a small table)"},
-              {"dropout", "P", "The share of hidden units to drop in training (default: 0)"},
+              {"dropout", "P", "The share of hidden units to drop in training (default: 0, and 0.25 for cnn)"},
               {"augment", "", "Shift the training pictures at random"},
               {"seed", "N", "Fixes the weights, the order and the dropout (default: 0)"},
               {"out", "DIR", "The run's folder (default: a new one under runs/)"},

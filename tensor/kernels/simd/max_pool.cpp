@@ -87,7 +87,12 @@ REEL_INLINE void pool_planes(const MaxPool<T>& job, int64_t first, int64_t last,
                            column * width.stride - width.padding};
         search(windows);
         store(job.out + out + column, windows.best, width.output - column);
-        if (job.positions != nullptr) store_as(job.positions + out + column, windows.position, width.output - column);
+        // The processor does not fetch ahead of partial stores.
+        __builtin_prefetch(job.out + out + column + 256, 1);
+        if (job.positions == nullptr) continue;
+        store_as(job.positions + out + column, windows.position, width.output - column);
+        __builtin_prefetch(job.positions + out + column + 256, 1);
+        __builtin_prefetch(job.positions + out + column + 264, 1);
       }
     }
   }

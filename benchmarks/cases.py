@@ -67,7 +67,11 @@ JOBS = {
         [
             *[convolution(1, 32, 3, padding=1, bias=False), ["BatchNorm2d", 32], *reversed(POOL)],
             *[convolution(32, 64, 3, padding=1, bias=False), ["BatchNorm2d", 64], *reversed(POOL)],
-            *[["Flatten"], ["Dropout", 0.25], ["Linear", 64 * 7 * 7, 128], ["LayerNorm", 128], ["ReLU"]],
+            ["Flatten"],
+            ["Dropout", 0.25],
+            ["Linear", 64 * 7 * 7, 128],
+            ["LayerNorm", 128],
+            ["ReLU"],
             ["Linear", 128, 10],
         ],
         128,

@@ -33,8 +33,9 @@ std::string describe_tensors(const std::string& path) {
   std::string text = labelled("file", path);
   if (is_checkpoint(file)) {
     const Progress progress = read_progress(file, path);
-    text += labelled("run", fmt::format("a training checkpoint at step {}, after {} epochs and {} batches",
-                                        progress.step, progress.epoch, progress.batch));
+    text += labelled("run", fmt::format("a training checkpoint at step {}, after {} epoch{} and {} batch{}",
+                                        progress.step, progress.epoch, progress.epoch == 1 ? "" : "s", progress.batch,
+                                        progress.batch == 1 ? "" : "es"));
   }
   if (describes_model(file)) {
     const Model model = load_model(file, path);

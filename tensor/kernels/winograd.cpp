@@ -22,6 +22,7 @@ struct Points {
   Points(int64_t items, int64_t row_width)
       : width(row_width), stride(items * width | widest_vector), values(raw::allocate({16, stride}, dtype_of<T>)) {}
   T* at(int64_t point) const { return raw::data<T>(values) + point * stride; }
+  Matrix<T> matrix(int64_t point) const { return {at(point), width, 1}; }
 
   int64_t width;
   int64_t stride;  ///< An odd number of cache lines, lest the 16 evict one another.
@@ -37,6 +38,11 @@ bool change(ChangeBasis<T> job) {
   return finite;
 }
 
+/// Consecutive tiles of a bundle.
+struct Run {
+  int64_t first, tiles;
+};
+
 /// How outputs [N, K, H, W] fall into tiles, and pictures into bundles that have enough of them.
 struct Tiling {
   explicit Tiling(const Shape& output)
@@ -48,8 +54,7 @@ struct Tiling {
 
   int64_t pictures_in(int64_t index) const { return std::min(bundle, batch - index * bundle); }
   int64_t runs_in(int64_t index) const { return (pictures_in(index) * tiles - 1) / most_tiles_at_once + 1; }
-  /// The first tile of one of a bundle's runs, and how many it has.
-  std::pair<int64_t, int64_t> run(int64_t index, int64_t number) const {
+  Run run(int64_t index, int64_t number) const {
     const auto cut = [&](int64_t at) { return pictures_in(index) * tiles * at / runs_in(index); };
     return {cut(number), cut(number + 1) - cut(number)};
   }
@@ -109,9 +114,9 @@ class Pixels {
                    first(),
                    {cover_.area * cover_.width, 1, cover_.width}});
   }
-  bool change_basis(Basis basis, int64_t first_tile, int64_t tiles, const Points<T>& points, const T* bias = nullptr) {
-    const int64_t* places = cover_.places.data() + first_tile * cover_.side * cover_.side;
-    return change<T>({basis, tiles, cover_.width, first(), places, points.at(0), points.stride, bias});
+  bool change_basis(Basis basis, Run run, const Points<T>& points, const T* bias = nullptr) {
+    const int64_t* places = cover_.places.data() + run.first * cover_.side * cover_.side;
+    return change<T>({basis, run.tiles, cover_.width, first(), places, points.at(0), points.stride, bias});
   }
 
  private:
@@ -154,33 +159,26 @@ bool convolve_into(const Tensor& y, const Tensor& x, int64_t top, int64_t left, 
   const Tensor wide_bias = bias.defined() ? widened(bias) : bias;
 
   std::atomic<bool> finite = true;
-  parallel_for(tiling.bundles, cost_of(tiling.batch * tiling.tiles, x_cover, y_cover), [&](int64_t begin, int64_t end) {
+  const auto convolve_run = [&](Pixels<T>& x_pixels, Pixels<T>& y_pixels, Run run) {
+    const Points<T> in(most_tiles_at_once, x_cover.width);
+    const Points<T> out(most_tiles_at_once, y_cover.width);
+    x_pixels.change_basis(Basis::from_input, run, in);
+    for (int64_t point = 0; point < 16; ++point) {
+      launch(Product<T>{run.tiles, out.width, x_cover.channels, in.matrix(point), weights.matrix(point), out.at(point),
+                        out.width});
+    }
+    if (!y_pixels.change_basis(Basis::to_output, run, out, raw::data_or_null<T>(wide_bias))) finite = false;
+  };
+  const int64_t picture_cost = cost_of(tiling.tiles, x_cover, y_cover);
+  parallel_for(tiling.bundles, tiling.batch * picture_cost, [&](int64_t begin, int64_t end) {
     Pixels<T> x_pixels(tiling, x_cover);
     Pixels<T> y_pixels(tiling, y_cover);
     for (int64_t bundle = begin; bundle < end; ++bundle) {
       x_pixels.load(bundle);
       // If there is only one bundle, threads share its runs.
-      parallel_for(
-          tiling.runs_in(bundle), cost_of(tiling.tiles, x_cover, y_cover), [&](int64_t first_run, int64_t last_run) {
-            const Points<T> in(most_tiles_at_once, x_cover.width);
-            const Points<T> out(most_tiles_at_once, y_cover.width);
-            for (int64_t run = first_run; run < last_run; ++run) {
-              const auto [first, tiles] = tiling.run(bundle, run);
-              x_pixels.change_basis(Basis::from_input, first, tiles, in);
-              for (int64_t point = 0; point < 16; ++point) {
-                launch(Product<T>{tiles,
-                                  out.width,
-                                  x_cover.channels,
-                                  {in.at(point), in.width, 1},
-                                  {weights.at(point), out.width, 1},
-                                  out.at(point),
-                                  out.width});
-              }
-              if (!y_pixels.change_basis(Basis::to_output, first, tiles, out, raw::data_or_null<T>(wide_bias))) {
-                finite = false;
-              }
-            }
-          });
+      parallel_for(tiling.runs_in(bundle), picture_cost, [&](int64_t first, int64_t last) {
+        for (int64_t run = first; run < last; ++run) convolve_run(x_pixels, y_pixels, tiling.run(bundle, run));
+      });
       y_pixels.store(bundle);
     }
   });
@@ -205,22 +203,23 @@ bool add_up_filter_gradients(const Tensor& sums, const Tiling& tiling, const Cov
       for (int64_t bundle = tiling.bundles * piece / pieces; bundle < tiling.bundles * (piece + 1) / pieces; ++bundle) {
         x_pixels.load(bundle);
         g_pixels.load(bundle);
-        for (int64_t run = 0; run < tiling.runs_in(bundle); ++run, adds = true) {
-          const auto [first, tiles] = tiling.run(bundle, run);
-          x_pixels.change_basis(Basis::from_input, first, tiles, in);
-          g_pixels.change_basis(Basis::from_output, first, tiles, out);
-          const auto add = [&, depth = tiles](T* sum, int64_t rows, Matrix<T> factor, int64_t point) {
+        for (int64_t number = 0; number < tiling.runs_in(bundle); ++number, adds = true) {
+          const Run run = tiling.run(bundle, number);
+          x_pixels.change_basis(Basis::from_input, run, in);
+          g_pixels.change_basis(Basis::from_output, run, out);
+          const auto add = [&](T* sum, int64_t rows, Matrix<T> factor, int64_t point) {
             launch(Product<T>{.m = rows,
                               .n = g.width,
-                              .k = depth,
+                              .k = run.tiles,
                               .a = factor,
-                              .b = {out.at(point), g.width, 1},
+                              .b = out.matrix(point),
                               .c = sum,
                               .c_row_stride = g.width,
                               .accumulate = adds});
           };
-          for (int64_t point = 0; point < 16; ++point)
+          for (int64_t point = 0; point < 16; ++point) {
             add(weights.at(point), x.channels, {in.at(point), 1, x.width}, point);
+          }
           const T one = 1;
           add(taps + x.channels * 9 * g.width, 1, {&one, 0, 0}, 5);  // Point (1, 1) is the sum of a tile of g.
         }

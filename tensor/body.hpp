@@ -6,10 +6,6 @@
 #include <cstdint>
 #include <memory>
 
-#if __has_include(<sys/single_threaded.h>)
-#include <sys/single_threaded.h>
-#endif
-
 #include "reel/tensor/dtype.hpp"
 #include "reel/tensor/pool.hpp"
 #include "reel/tensor/shape.hpp"
@@ -27,6 +23,9 @@ struct AutogradHandle {
 
 namespace detail {
 
+/// Points at a flag that is set only while the process is known to have one thread.
+extern const char* const single_threaded;
+
 class ReferenceCount {
  public:
   void acquire() noexcept { add(1); }
@@ -38,13 +37,11 @@ class ReferenceCount {
  private:
   /// Returns the count before. Until a second thread starts it needs no locked instruction, which small ops feel.
   std::int64_t add(std::int64_t change) noexcept {
-#if __has_include(<sys/single_threaded.h>)
-    if (__libc_single_threaded != 0) {
+    if (*single_threaded != 0) {
       const std::int64_t before = count_.load(std::memory_order_relaxed);
       count_.store(before + change, std::memory_order_relaxed);
       return before;
     }
-#endif
     return count_.fetch_add(change, std::memory_order_acq_rel);
   }
 

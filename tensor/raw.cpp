@@ -1,11 +1,21 @@
 #include "reel/tensor/raw.hpp"
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
+
 #include "reel/tensor/kernels/copy.hpp"
 
 namespace reel {
 
 using detail::Body;
 using detail::Storage;
+
+#if __has_include(<sys/single_threaded.h>)
+constinit const char* const detail::single_threaded = &__libc_single_threaded;
+#else
+constinit const char* const detail::single_threaded = "";
+#endif
 
 void detail::destroy(Body* body) noexcept {
   Storage* storage = body->storage;

@@ -54,8 +54,7 @@ struct alignas(pool::alignment) Storage {
 
   ReferenceCount holders;
   std::size_t bytes;
-  std::uint64_t version = 0;   ///< Counts writes, so that backward can tell that a saved tensor has changed.
-  int64_t deferred_terms = 0;  ///< See kernels/deferred.hpp.
+  std::uint64_t version = 0;  ///< Counts writes, so that backward can tell that a saved tensor has changed.
 };
 
 /// One view of a storage, shared by the copies of a Tensor.

@@ -11,25 +11,19 @@ namespace {
 
 /// b comes first, where it is aligned for vectors.
 Factors factors_at(void* start, const Tensor& product) {
-  const int64_t terms = product.body().storage->deferred_terms;
-  return {terms, static_cast<std::byte*>(start) + terms * product.shape()[1] * size_of(product.dtype()), start};
+  return {static_cast<std::byte*>(start) + product.shape()[1] * size_of(product.dtype()), start};
 }
 
 }  // namespace
 
 Tensor deferred_product(const Tensor& a, const Tensor& b) {
   Tensor product = raw::allocate({a.shape()[1], b.shape()[1]}, a.dtype());
-  product.body().storage->deferred_terms = a.shape()[0];
   const Factors factors = factors_at(raw::data(product), product);
   product.body().first.store(nullptr, std::memory_order_relaxed);
   dispatch_floating(a.dtype(), [&]<class T>(T) {
     for (const auto& [to, from] : {std::pair{factors.a, &a}, std::pair{factors.b, &b}}) {
-      const Shape& shape = from->shape();
-      launch(Copy<T>{{1, shape[0], shape[1]},
-                     static_cast<T*>(to),
-                     {0, shape[1], 1},
-                     raw::data<T>(*from),
-                     {0, from->strides()[0], from->strides()[1]}});
+      launch(Copy<T>{
+          {1, 1, from->numel()}, static_cast<T*>(to), {0, 0, 1}, raw::data<T>(*from), {0, 0, from->strides()[1]}});
     }
   });
   return product;
@@ -49,13 +43,13 @@ void* compute_deferred(const Tensor& tensor) {
 
   const int64_t rows = body.shape[0];
   const int64_t columns = body.shape[1];
-  const Tensor copy = raw::allocate({body.storage->deferred_terms, rows + columns}, body.dtype);
+  const Tensor copy = raw::allocate({rows + columns}, body.dtype);
   std::memcpy(raw::data(copy), buffer, copy.numel() * size_of(body.dtype));
   const Factors factors = factors_at(raw::data(copy), tensor);
   dispatch_floating(body.dtype, [&]<class T>(T) {
     const Matrix<T> a_transposed{static_cast<T*>(factors.a), 1, rows};
     const Matrix<T> b{static_cast<T*>(factors.b), columns, 1};
-    launch(Product<T>{rows, columns, factors.terms, a_transposed, b, static_cast<T*>(buffer), columns});
+    launch(Product<T>{rows, columns, 1, a_transposed, b, static_cast<T*>(buffer), columns});
   });
   body.first.store(buffer, std::memory_order_release);
   return buffer;

@@ -25,7 +25,7 @@ Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed, const Ten
   const int64_t k = a.shape()[a.rank() - (transposed.a ? 2 : 1)];
   const int64_t n = b.shape()[b.rank() - (transposed.b ? 2 : 1)];
   const bool matrices = a.rank() == 2 && b.rank() == 2;
-  if (matrices && transposed.a && !transposed.b && !bias.defined() && worth_deferring(m, n, k)) {
+  if (matrices && transposed.a && !transposed.b && !bias.defined() && k == 1 && worth_deferring(m, n)) {
     return deferred_product(a, b);
   }
   const Shape batch =

@@ -20,8 +20,8 @@ struct PlainUpdate {
         count(update.parameter.numel()),
         parameter(raw::data(update.parameter)),
         factors(factors_of(update.gradient)),
-        gradient(factors.terms > 0 ? nullptr : raw::data(update.gradient)),
-        unit(factors.terms > 0 ? update.parameter.shape()[1] : 16) {
+        gradient(factors.a != nullptr ? nullptr : raw::data(update.gradient)),
+        unit(factors.a != nullptr ? update.parameter.shape()[1] : 16) {
     for (std::size_t i = 0; i < update.state.size(); ++i) state[i] = raw::data_or_null<void>(update.state[i]);
   }
 
@@ -39,11 +39,9 @@ struct PlainUpdate {
                                  typed(parameter),
                                  {typed(state[0]), typed(state[1]), typed(state[2])},
                                  typed(gradient),
-                                 factors.terms,
-                                 units,
-                                 unit,
                                  typed(factors.a),
-                                 typed(factors.b)});
+                                 typed(factors.b),
+                                 unit});
           },
           rule);
     });

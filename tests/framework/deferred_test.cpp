@@ -1,4 +1,4 @@
-// A weight's gradient over a few rows is held as its two factors until it is read. Nobody may be able to tell.
+// A weight's gradient for one row is held as its two factors until it is read. Nobody may be able to tell.
 
 #include "reel/tensor/kernels/deferred.hpp"
 
@@ -30,14 +30,14 @@ const std::vector<MakeOptimizer> every_update = {
     [](const Tensor& w) { return optim::RMSprop{{w}, {.momentum = 0.5, .centered = true}}; },
 };
 
-/// Three steps on batches whose gradients have rows of zeros, as after a ReLU.
+/// Three steps on strided inputs, whose gradients have rows of zeros, as after a ReLU.
 Tensor trained(const MakeOptimizer& make, const Shape& sizes, DType dtype, bool reads_gradient) {
   manual_seed(1);
-  const Tensor w = parameter(randn({sizes[1], sizes[2]}, dtype));
+  const Tensor w = parameter(randn(sizes, dtype));
   optim::Optimizer optimizer = make(w);
   for (int step = 0; step < 3; ++step) {
-    const Tensor x = transpose(randn({sizes[2], sizes[0]}, dtype), 0, 1);
-    const Tensor g = relu(randn({sizes[0], sizes[1]}, dtype));
+    const Tensor x = transpose(slice(randn({sizes[1], 2}, dtype), 1, 0, 1), 0, 1);
+    const Tensor g = relu(randn({1, sizes[0]}, dtype));
     backward_through_linear(x, w, g);
     if (reads_gradient) {
       EXPECT_TRUE(test::close(w.slot().gradient(), plain_gradient(x, g)));
@@ -48,17 +48,17 @@ Tensor trained(const MakeOptimizer& make, const Shape& sizes, DType dtype, bool 
 }
 
 TEST(DeferredGradient, IsHeldAsFactorsUntilItIsRead) {
-  const Tensor w = parameter(zeros({100, 100}));
-  backward_through_linear(ones({2, 100}), w, ones({2, 100}));
+  const Tensor w = parameter(zeros({300, 300}));
+  backward_through_linear(ones({1, 300}), w, full({1, 300}, 2));
   const Tensor gradient = w.slot().take();
-  EXPECT_EQ(kernels::factors_of(gradient).terms, 2);
-  EXPECT_TRUE(same_bits(gradient, full({100, 100}, 2)));
-  EXPECT_EQ(kernels::factors_of(gradient).terms, 0);
+  EXPECT_NE(kernels::factors_of(gradient).a, nullptr);
+  EXPECT_TRUE(same_bits(gradient, full({300, 300}, 2)));
+  EXPECT_EQ(kernels::factors_of(gradient).a, nullptr);
 }
 
 TEST(DeferredGradient, GivesEveryUpdateTheSameBitsWhetherOrNotItWasRead) {
-  for (const Shape& sizes : {Shape{1, 128, 96}, Shape{2, 17, 531}, Shape{3, 131, 65}, Shape{4, 301, 333}}) {
-    ASSERT_TRUE(kernels::worth_deferring(sizes[1], sizes[2], sizes[0]));
+  for (const Shape& sizes : {Shape{192, 256}, Shape{3, 16385}, Shape{301, 333}}) {
+    ASSERT_TRUE(kernels::worth_deferring(sizes[0], sizes[1]));
     for (const MakeOptimizer& make : every_update) {
       for (const DType dtype : {DType::f32, DType::f64}) {
         test::on_each_instruction_set([&] {
@@ -71,9 +71,9 @@ TEST(DeferredGradient, GivesEveryUpdateTheSameBitsWhetherOrNotItWasRead) {
 }
 
 TEST(DeferredGradient, KeepsItsValuesWhenItsOperandsAreWrittenAndAddsUp) {
-  const Tensor w = parameter(zeros({100, 100}));
-  const Tensor x = ones({1, 100});
-  const Tensor g = full({1, 100}, 2);
+  const Tensor w = parameter(zeros({300, 300}));
+  const Tensor x = ones({1, 300});
+  const Tensor g = full({1, 300}, 2);
   backward_through_linear(x, w, g);
   x.assign(scalar(5));
   g.assign(scalar(7));
@@ -81,16 +81,16 @@ TEST(DeferredGradient, KeepsItsValuesWhenItsOperandsAreWrittenAndAddsUp) {
   x.assign(scalar(0));
   const Tensor kept = w.slot().gradient();
   optim::SGD{{w}, {.lr = 1}}.step();
-  EXPECT_TRUE(same_bits(kept, full({100, 100}, 37)));
-  EXPECT_TRUE(same_bits(w, full({100, 100}, -37)));
+  EXPECT_TRUE(same_bits(kept, full({300, 300}, 37)));
+  EXPECT_TRUE(same_bits(w, full({300, 300}, -37)));
 }
 
 TEST(DeferredGradient, OfZeroTimesInfinityIsNaN) {
-  for (const int64_t column : {0, 99}) {
-    const Tensor w = parameter(ones({100, 100}));
-    const Tensor x = ones({1, 100});
+  for (const int64_t column : {0, 299}) {
+    const Tensor w = parameter(ones({300, 300}));
+    const Tensor x = ones({1, 300});
     select(x, 1, column).assign(scalar(std::numeric_limits<double>::infinity()));
-    backward_through_linear(x, w, zeros({1, 100}));
+    backward_through_linear(x, w, zeros({1, 300}));
     optim::SGD{{w}, {.lr = 1}}.step();
     EXPECT_TRUE(test::close(w, expand(1 - x * 0, w.shape())));
   }

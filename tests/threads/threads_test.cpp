@@ -126,8 +126,8 @@ TEST(Threads, ReadOneDeferredGradientAtOnce) {
   const Tensor w = parameter(zeros({400, 400}));
   for (int round = 0; round < 20; ++round) {
     Tape tape;
-    const Tensor gradient = tape.grad(sum(linear(full({2, 400}, round), w)), {w})[0];
-    concurrently([&] { EXPECT_TRUE(same_bits(gradient * 1, full({400, 400}, 2 * round))); });
+    const Tensor gradient = tape.grad(sum(linear(full({1, 400}, round), w)), {w})[0];
+    concurrently([&] { EXPECT_TRUE(same_bits(gradient * 1, full({400, 400}, round))); });
   }
 }
 

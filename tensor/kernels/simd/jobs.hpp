@@ -199,9 +199,9 @@ struct Step {
   T* parameter;
   T* state[3];
   const T* gradient;
-  /// With any terms the gradient is aᵀ b instead, for a [terms, rows] and b [terms, columns], and rows are whole.
-  int64_t terms, rows, columns;
+  /// If `gradient` is null, it is the outer product of a and b [columns], and the range is of whole rows.
   const T *a, *b;
+  int64_t columns;
 };
 
 }  // namespace reel::kernels

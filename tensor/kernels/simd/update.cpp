@@ -38,25 +38,19 @@ REEL_INLINE void apply(const Step<T, Rule>& shared, const Formula& formula, bool
   const auto change = [&](int64_t at, int64_t left, Vec<T> g) __attribute__((always_inline)) {
     store(job.parameter + at, formula(load(job.parameter + at, left), g, Lanes<T>{job.state, at, left}), left);
   };
-  if (job.terms == 0) {
+  if (job.gradient != nullptr) {
     for (int64_t at = job.begin; at < job.end; at += lanes<T>) {
       change(at, job.end - at, load(job.gradient + at, job.end - at));
     }
     return;
   }
-  const bool skips_zeros = zero_changes_nothing && all_finite(job.b, job.terms * job.columns);
+  const bool skips_zeros = zero_changes_nothing && all_finite(job.b, job.columns);
   for (int64_t row = job.begin / job.columns; row * job.columns < job.end; ++row) {
-    bool zero = skips_zeros;
-    for (int64_t p = 0; p < job.terms; ++p) zero &= job.a[p * job.rows + row] == 0;
-    if (zero) continue;
-    const Vec<T> first = splat(job.a[row]);
+    if (skips_zeros && job.a[row] == 0) continue;
+    const Vec<T> factor = splat(job.a[row]);
     for (int64_t column = 0; column < job.columns; column += lanes<T>) {
       const int64_t left = job.columns - column;
-      Vec<T> g = fma(first, load(job.b + column, left), Vec<T>{});  // In the order of an outer tile
-      for (int64_t p = 1; p < job.terms; ++p) {
-        g = fma(splat(job.a[p * job.rows + row]), load(job.b + p * job.columns + column, left), g);
-      }
-      change(row * job.columns + column, left, g);
+      change(row * job.columns + column, left, fma(factor, load(job.b + column, left), Vec<T>{}));  // As a tile does
     }
   }
 }

@@ -46,15 +46,15 @@ class Pair {
 Tensor power_of_number(const Tensor& x, double exponent) {
   // The common powers have faster loops, and ones that are exact where the general one is close.
   if (exponent == 2) return square(x);
-  if (exponent == 3) return square(x) * x;
   if (exponent == 0.5) return sqrt(x);
   if (exponent == -0.5) return rsqrt(x);
   if (exponent == -1) return reciprocal(x);
   if (exponent == 1) return x.clone();
-  return record({"pow", "g * n * pow(x, n - 1)"}, kernels::map({Fn::pow}, x, scalar(exponent, x.dtype())), {x},
-                saved("x", x), [exponent](const Tensor& g, const Tensor& x) {
-                  return exponent == 0 ? zeros_like(g) : g * (exponent * power_of_number(x, exponent - 1));
-                });
+  const Tensor y = exponent == 3 ? kernels::map_over({Fn::mul}, kernels::map({Fn::square}, x), x)
+                                 : kernels::map({Fn::pow}, x, scalar(exponent, x.dtype()));
+  return record({"pow", "g * n * pow(x, n - 1)"}, y, {x}, saved("x", x), [exponent](const Tensor& g, const Tensor& x) {
+    return exponent == 0 ? zeros_like(g) : g * (exponent * power_of_number(x, exponent - 1));
+  });
 }
 
 /// `loses(a, b)` is where the first operand is not the extreme.

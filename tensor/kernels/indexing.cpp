@@ -108,13 +108,14 @@ Tensor index_add(const Tensor& g, int axis, const Tensor& index, const Shape& sh
 namespace {
 
 /// Calls visit(position in the index, position in `whole`) for every element of the index, after prepare(...) for each
-/// block of columns.
+/// block of columns, which costs `preparing` in all.
 template <class Prepare, class Visit>
-void for_each_indexed(const Around& whole, const Tensor& index, const Prepare& prepare, const Visit& visit) {
+void for_each_indexed(const Around& whole, const Tensor& index, int64_t preparing, const Prepare& prepare,
+                      const Visit& visit) {
   if (whole.outer * whole.inner == 0) return;
   const Tensor dense_index = contiguous(index);
   const int64_t count = index.numel() / (whole.outer * whole.inner);
-  for_each_column_block(whole, 8 * index.numel(), [&](int64_t outer, int64_t first, int64_t last) {
+  for_each_column_block(whole, 8 * index.numel() + preparing, [&](int64_t outer, int64_t first, int64_t last) {
     const int64_t* at = raw::data<int64_t>(dense_index);
     const int64_t inner = whole.inner;
     const int64_t slab = outer * whole.length * inner;
@@ -137,7 +138,7 @@ Tensor gather(const Tensor& x, int axis, const Tensor& index) {
   Tensor result = raw::allocate(index.shape(), x.dtype());
   dispatch(x.dtype(), [&]<class T>(T) {
     for_each_indexed(
-        Around(x.shape(), axis), index, [](int64_t, int64_t, int64_t) {},
+        Around(x.shape(), axis), index, 0, [](int64_t, int64_t, int64_t) {},
         [out = raw::data<T>(result), in = raw::data<T>(source)](int64_t i, int64_t from) { out[i] = in[from]; });
   });
   return result;
@@ -150,7 +151,7 @@ Tensor scatter_add(const Tensor& g, int axis, const Tensor& index, const Shape& 
   dispatch_floating(g.dtype(), [&]<class T>(T) {
     T* out = raw::data<T>(result);
     for_each_indexed(
-        around, index,
+        around, index, result.numel(),
         [&](int64_t slab, int64_t first, int64_t last) { clear_columns(out + slab, around, first, last); },
         [out, in = raw::data<T>(source)](int64_t i, int64_t to) { out[to] += in[i]; });
   });

@@ -52,18 +52,25 @@ REEL_INLINE V log(V x) {
   return subnormal ? y - T(64 * 0.693147180559945309417) : y;
 }
 
-// Kahan's forms: the ratio cancels the error of rounding u.
+/// Kahan's form: the ratio cancels the error of rounding u.
 template <class V>
 REEL_INLINE V log1p(V x) {
   const V u = 1 + x;
   const V y = u == 1 ? x : log_of_normal(u) * (x / (u - 1));
   return u == infinity<Lane<V>> ? u : y;
 }
+
+/// Near zero, where subtracting 1 would cancel, it is the Taylor series.
 template <class V>
 REEL_INLINE V expm1(V x) {
-  const V u = exp(x);
-  const V near_zero = u == 1 ? x : (u - 1) * (x / log(u));
-  return abs(x) < 1 ? near_zero : u - 1;
+  using T = Lane<V>;
+  V tail{};  // x / 2 + x² / 6 + ...
+  REEL_UNROLL
+  for (int n = sizeof(T) == 4 ? 11 : 19; n > 1; --n) {
+    const V step = x * (T(1) / T(n));
+    tail = fma(step, tail, step);
+  }
+  return abs(x) < 1 ? x * (1 + tail) : exp(x) - 1;
 }
 
 /// log(1 + x) for x from 0 to 1, as 2 atanh(s) with s = x / (2 + x): each term of that series gains a factor of 9.

@@ -22,7 +22,7 @@ struct fmt::formatter<T> {
 
 namespace reel {
 
-/// Text from a user or a file, for a message: in quotes, with its control characters escaped.
+/// Text from a user or a file, for a message: in quotes, with its control characters escaped, and cut if it is long.
 std::string escaped(std::string_view text);
 
 /// Throws an Error with a formatted message. Shapes and dtypes can be arguments.

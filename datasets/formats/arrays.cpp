@@ -94,7 +94,7 @@ class NpyHeader {
     if (type[1] == 'O') refuse_type("pickled Python objects");
     if (type[1] == 'U' || type[1] == 'S') refuse_type("text");
     if (!is_one_of(type.substr(1), {"b1", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8"})) {
-      refuse_type("values of type " + in_quotes(type));
+      refuse_type("values of type " + escaped(type));
     }
     return {type[1], type[2] - '0', type[0] == '>'};
   }
@@ -126,7 +126,7 @@ class NpyHeader {
     if (value.empty()) refuse_damage();
     return value;
   }
-  [[noreturn]] void refuse_damage() const { bad_file(file_, "the header is damaged: {}.", in_quotes(text_)); }
+  [[noreturn]] void refuse_damage() const { bad_file(file_, "the header is damaged: {}.", escaped(text_)); }
   [[noreturn]] void refuse_type(std::string_view what) const {
     bad_file(file_, "the array holds {}, not plain numbers. Convert it, as with astype(\"float32\").", what);
   }
@@ -205,7 +205,7 @@ Archive::Archive(const std::string& name, std::string_view bytes) : name_(name) 
 
 Tensor Archive::read(const std::string& array) const {
   const std::string member = array + ".npy";
-  const std::string name = fmt::format("{}, array {}", name_, in_quotes(array));
+  const std::string name = fmt::format("{}, array {}", name_, escaped(array));
   zip_stat_t entry;
   const bool listed = zip_stat(zip_.get(), member.c_str(), 0, &entry) == 0;
   const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(

@@ -101,7 +101,7 @@ Table::Words Table::words(std::size_t column) const {
     if (is_new && (fields[column].verbatim || !is_missing(cell))) {
       const auto [name, is_first] = names.try_emplace(clean_name(cell), cell);
       if (!is_first && !(is_utf8(cell) && is_utf8(name->second))) {
-        bad_file(file, "it has {} both in UTF-8 and in another encoding. Use UTF-8 for all.", in_quotes(cell));
+        bad_file(file, "it has {} both in UTF-8 and in another encoding. Use UTF-8 for all.", escaped(cell));
       }
       spelling->second = is_first ? static_cast<int>(words.names.size()) : spellings.at(name->second);
       if (is_first) words.names.push_back(name->first);
@@ -140,7 +140,7 @@ std::vector<std::string> Table::names() const {
 
 std::string Table::title(std::size_t column) const {
   const std::string& name = fields[column].name;
-  return fmt::format("column {}{}", first_column + column + 1, name.empty() ? "" : " (" + in_quotes(name) + ")");
+  return fmt::format("column {}{}", first_column + column + 1, name.empty() ? "" : " (" + escaped(name) + ")");
 }
 
 std::string Table::place(int64_t row) const {
@@ -153,7 +153,7 @@ void Table::refuse_as_number(int64_t row, std::size_t column, std::string_view a
   const auto with_point = parse_number(cell, '.');
   const auto with_comma = parse_number(cell, ',');
   const char decimal = fields[column].decimal;
-  const std::string holds = fmt::format("{} holds {}, which", title(column), in_quotes(cell));
+  const std::string holds = fmt::format("{} holds {}, which", title(column), escaped(cell));
   if (decimal == 0 && with_point && with_comma && with_point != with_comma) {
     bad_file(place(row), "{} may be {} or {}. Name the decimal mark with LoadOptions::decimal.", holds, *with_point,
              *with_comma);

@@ -7,9 +7,10 @@
 #include <unordered_map>
 
 #include <fast_float/fast_float.h>
-#include <fmt/format.h>
 #include <iconv.h>
 #include <utf8proc.h>
+
+#include "reel/tensor/fail.hpp"
 
 namespace reel::data {
 namespace {
@@ -162,23 +163,12 @@ std::optional<double> parse_number(std::string_view cell, char decimal) {
   return value ? std::optional((negative ? -*value : *value) / unit) : value;
 }
 
-std::string in_quotes(std::string_view text) {
-  constexpr std::size_t longest = 60;
-  std::string shown;
-  for (const unsigned char c : clean_name(text.substr(0, 4096))) {
-    const bool continues_character = (c & 0xC0) == 0x80;
-    if (shown.size() >= longest + (continues_character ? 3 : 0)) return '"' + shown + "...\"";
-    shown += c < ' ' || c == 0x7F ? fmt::format("\\x{:02X}", c) : std::string(1, static_cast<char>(c));
-  }
-  return '"' + shown + '"';
-}
-
 std::string list_of(const std::vector<std::string>& names) {
   constexpr std::size_t most = 12;
   std::string list;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (i == most) return fmt::format("{} and {} more", list, names.size() - most);
-    list += (i > 0 ? ", " : "") + in_quotes(names[i]);
+    list += (i > 0 ? ", " : "") + escaped(names[i]);
   }
   return list;
 }

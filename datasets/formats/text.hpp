@@ -34,9 +34,7 @@ bool is_missing(std::string_view cell);
 /// The value of a whole cell with this decimal mark. It may group its thousands, and be an amount or a percentage.
 std::optional<double> parse_number(std::string_view cell, char decimal);
 
-/// For a message: in quotes, on one line, with control characters escaped, and cut if it is long.
-std::string in_quotes(std::string_view text);
-/// The first few names, each in quotes.
+/// For a message: the first few names, each in quotes.
 std::string list_of(const std::vector<std::string>& names);
 
 }  // namespace reel::data

@@ -47,7 +47,7 @@ Part part_of(const Tree& tree, Purpose purpose) {
     bad_file(tree.folder,
              "{} holds folders of pictures, and the folders beside it hold pictures. Name {}{} if its "
              "folders are the classes, or move its pictures up if it is one.",
-             in_quotes(nests[0]), tree.folder, nests[0]);
+             escaped(nests[0]), tree.folder, nests[0]);
   }
   for (const std::string& file : tree.files) {
     if (!classes.empty() && file.find('/') == std::string::npos) continue;

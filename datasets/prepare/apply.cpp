@@ -62,7 +62,7 @@ Tensor hold_cells(Examples& examples, const Preprocessing& form, const Encoding&
     }
     if (unknown > 0) {
       examples.note("unknown categories in {}, such as {}: {} of {} cells, counted as missing", table.title(column),
-                    in_quotes(example), unknown, table.rows());
+                    escaped(example), unknown, table.rows());
     }
   }
   return cells;

@@ -49,7 +49,7 @@ std::size_t named_column(const Table& table, const std::string& name) {
   if (std::ranges::all_of(name, is_digit)) std::from_chars(name.data(), name.data() + name.size(), number);
   if (number >= 1 && number <= table.width()) return number - 1;
   fail(ErrorCode::InvalidArgument, "{}: there is no column {}. Give a number from 1 to {}{}.", table.file,
-       in_quotes(name), table.width(), table.header ? ", or one of " + list_of(table.names()) : "");
+       escaped(name), table.width(), table.header ? ", or one of " + list_of(table.names()) : "");
 }
 
 /// Whether a column names or numbers the rows, which a model could only learn by heart.

@@ -90,7 +90,7 @@ std::vector<std::string> distinct_classes(const Examples& examples) {
       bad_file(labels.place(std::ranges::find(codes, i) - codes.begin()),
                "the label is {} here and {} above, which differ only in letter case, spaces or a full stop. Spell them "
                "alike.",
-               in_quotes(names[i]), in_quotes(alike->second));
+               escaped(names[i]), escaped(alike->second));
     }
   }
   std::ranges::sort(names);

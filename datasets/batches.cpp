@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "reel/datasets/formats/table.hpp"
 #include "reel/datasets/prepare/encoding.hpp"
 #include "reel/tensor/create.hpp"
 #include "reel/tensor/fail.hpp"
@@ -13,16 +14,6 @@
 
 namespace reel::data {
 namespace {
-
-Tensor gather_rows(const Tensor& values, std::span<const int64_t> rows) {
-  if (!values.defined()) return {};
-  Tensor gathered = raw::allocate(values.shape().with(0, std::ssize(rows)), values.dtype());
-  const std::size_t bytes = row_shape(values).numel() * size_of(values.dtype());
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    std::memcpy(raw::data(gathered) + i * bytes, raw::data(values) + rows[i] * bytes, bytes);
-  }
-  return gathered;
-}
 
 /// Moves a plane down and to the right, in place. What comes into view takes the value of the top left pixel.
 template <class T>
@@ -131,7 +122,7 @@ Tensors Pass::gather(int64_t index) const {
     const bool leads = batch.empty();
     const Tensor& part = batch.emplace_back(leads && encoding_ ? encoding_->spread(all, chosen)
                                             : leads && pixels_ ? kernels::scaled_rows(all, chosen, 255)
-                                                               : gather_rows(all, chosen));
+                                                               : take_rows(all, chosen));
     if (options_.shift > 0 && part.defined() && part.rank() > 2) shift_pictures(part, chosen, options_.shift, seed_);
   }
   return batch;

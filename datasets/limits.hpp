@@ -12,6 +12,7 @@ inline constexpr std::int64_t expansion = 250;
 inline constexpr std::int64_t npy_header_bytes = 65'535;
 inline constexpr std::int64_t archive_arrays = 10'000;
 inline constexpr std::int64_t row_bytes = std::int64_t{16} << 20;
+inline constexpr std::int64_t rows = 1'000'000'000;
 inline constexpr std::int64_t columns = 500'000;
 inline constexpr std::size_t binned_columns = 128;  ///< A wider table gets no bins.
 inline constexpr std::int64_t categories = 1'000;

@@ -2,12 +2,14 @@
 #include "reel/datasets/load.hpp"
 
 #include <algorithm>
+#include <future>
 #include <numeric>
 
 #include "reel/datasets/formats/text.hpp"
 #include "reel/datasets/prepare/encoding.hpp"
 #include "reel/datasets/prepare/stages.hpp"
 #include "reel/tensor/runtime/pool.hpp"
+#include "reel/tensor/runtime/settings.hpp"
 
 namespace reel::data {
 namespace {
@@ -44,9 +46,10 @@ CsvOptions csv_options(const LoadOptions& options, const Preprocessing& form = {
 }
 
 /// Decodes a part, and finds the form's columns in it. Rows that lack a wanted label are left out.
-Examples decode_as(const Part& part, const Preprocessing& form, const LoadOptions& options, bool with_labels) {
+Examples decode_as(const Part& part, const Preprocessing& form, const LoadOptions& options, bool with_labels,
+                   std::future<Examples> begun = {}) {
   return or_look_alike(part, [&] {
-    Examples examples = decode(part, csv_options(options, form), with_labels);
+    Examples examples = begun.valid() ? begun.get() : decode(part, csv_options(options, form), with_labels);
     match_columns(examples, form, options, with_labels);
     if (with_labels) require_labels(examples);
     if (with_labels) drop_unlabelled(examples, form.task);
@@ -67,9 +70,8 @@ Examples decode_anew(const Part& part, Preprocessing& form, const LoadOptions& o
 
 /// Kaggle's test.csv has none.
 bool has_labels(const Part& part, const Preprocessing& form, const LoadOptions& options) {
-  if (part.kind != Part::Kind::table)
-    return part.kind == Part::Kind::pictures ? !part.folders.empty()
-                                             : !part.labels.empty() || meaning_of(part.path).extension == "idx";
+  if (part.kind == Part::Kind::pictures) return !part.folders.empty();
+  if (part.kind == Part::Kind::arrays) return !part.labels.empty() || meaning_of(part.path).extension == "idx";
   const Dialect dialect =
       or_look_alike(part, [&] { return CsvReader(part.path, csv_options(options, form)).dialect(); });
   const auto label = std::ranges::find(form.columns, Column::Role::label, &Column::role);
@@ -93,13 +95,19 @@ Part part_to_test_on(const Manifest& manifest, const Preprocessing& form, const 
   return part != nullptr ? *part : manifest.train.value_or(last_part(manifest));
 }
 
-/// Fits the rest, from the rows that `split` leaves for training.
-void fit(Examples& examples, Preprocessing& form, const LoadOptions& options, SplitOptions split) {
+/// Returns the rows that `split` leaves for training. Unless the form is `fitted`, it fits the rest of it from them.
+Rows split_and_fit(Examples& examples, Preprocessing& form, const LoadOptions& options, SplitOptions split,
+                   bool fitted) {
   const Tensor targets = apply_labels(examples, form);
-  const Rows training =
-      training_rows(examples.files.empty() ? examples.table.rows() : std::ssize(examples.files), targets, split);
-  if (targets.defined() && form.task == Task::regression) form.target_scaling = measure_targets(targets, training);
-  if (!fit_pictures(examples, training, options, form)) fit_inputs(examples, targets, training, options, form);
+  Rows training = training_rows(std::max<int64_t>(examples.table.rows(), std::ssize(examples.files)), targets, split);
+  if (!fitted) {
+    if (targets.defined() && form.task == Task::regression) form.target_scaling = measure_targets(targets, training);
+    if (!fit_pictures(examples, training, options, form)) fit_inputs(examples, targets, training, options, form);
+  } else if (!examples.files.empty()) {  // Training pictures show the framing, and are not brought to it.
+    examples.pictures = apply_pictures(examples, {.input_shape = form.input_shape});
+  }
+  pool::trim();  // The inputs are about to be made beside the cells, and that is the peak.
+  return training;
 }
 
 /// With a form that is `fitted`, it decides nothing.
@@ -108,6 +116,10 @@ Splits load_splits(const std::string& path, const Manifest& manifest, const Load
   if (!manifest.train)
     bad_file(path,
              "it holds only a test split, and the training files are missing. It can serve as LoadOptions::test.");
+  // Arrays need no form to be decoded. Unpacking both splits at once takes a seventh off gzipped Fashion-MNIST.
+  std::future<Examples> begun;
+  if (options.test.empty() && manifest.test && !manifest.test->labels.empty() && num_threads() > 1)
+    begun = std::async([&] { return decode(*manifest.test, {}, true); });
   Examples examples =
       fitted ? decode_as(*manifest.train, form, options, true) : decode_anew(*manifest.train, form, options, true);
   if (form.task == Task::classification && form.outputs < 2) {
@@ -117,13 +129,10 @@ Splits load_splits(const std::string& path, const Manifest& manifest, const Load
   const bool separate = own_test != nullptr || !options.test.empty();
   if (manifest.test && manifest.validation && own_test == &*manifest.test)
     examples.notes.push_back("not used: " + manifest.validation->path);
-  if (!fitted) {
-    fit(examples, form, options, separate ? SplitOptions{0} : options.split);
-  } else if (!examples.files.empty()) {  // Training pictures show the framing, and are not brought to it.
-    examples.pictures = apply_pictures(examples, {.input_shape = form.input_shape});
-  }
+  const Rows training = split_and_fit(examples, form, options, separate ? SplitOptions{0} : options.split, fitted);
   if (!separate) {
-    Splits splits = split_in_place(apply(std::move(examples), form), options.split);
+    const Dataset all = apply(std::move(examples), form);
+    Splits splits = split_at(all, training, options.split, true);
     if (splits.test.size() > 0 || options.split.test_fraction == 0) return splits;
     bad_file(path, "its {} rows of {} are too few to hold any out for testing.", splits.train.size(),
              form.task == Task::regression ? "numbers" : fmt::format("{} classes", form.outputs));
@@ -132,7 +141,7 @@ Splits load_splits(const std::string& path, const Manifest& manifest, const Load
   if (!form.columns.empty()) rest.label.clear();  // A test table has the form's label, wherever that stands.
   const Part part =
       own_test != nullptr ? *own_test : part_to_test_on(locate(options.test, Purpose::evaluation), form, rest);
-  Examples test = decode_as(part, form, rest, true);
+  Examples test = decode_as(part, form, rest, true, std::move(begun));
   if (!fitted && form.task == Task::classification) adopt_classes(test, form);
   return {apply(std::move(examples), form), apply(std::move(test), form)};
 }
@@ -141,7 +150,7 @@ Dataset read_part(const Part& part, LoadOptions options) {
   Preprocessing form;
   Examples examples = decode_anew(part, form, options, false);
   options.bins = 0;
-  or_look_alike(part, [&] { fit(examples, form, options, {0}); });
+  or_look_alike(part, [&] { split_and_fit(examples, form, options, {0}, false); });
   form.input_scaling = form.target_scaling = {};
   return apply(std::move(examples), form);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "reel/datasets/limits.hpp"
 #include "reel/tensor/io/json.hpp"
@@ -15,6 +16,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Column::Role, {{Column::Role::feature, "feature"},
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Column, name, role, categories, edges, flagged)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Framing, background, extent, x, y, by_mass)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scaling, mean, deviation)
+// The other keys are optional, or are checked as they are read.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Preprocessing, task, classes, class_codes, columns, input_scaling, target_scaling)
 
 namespace {
 
@@ -63,16 +66,10 @@ int64_t Preprocessing::features() const {
 std::string Cell::spell(double number) { return fmt::format("{}", number); }
 
 std::string Preprocessing::to_json() const {
-  nlohmann::json json;
+  nlohmann::json json = *this;
   json["version"] = version;
-  json["task"] = task;
   json["input_shape"] = std::vector<int64_t>(input_shape.begin(), input_shape.end());
   json["outputs"] = outputs;
-  json["classes"] = classes;
-  json["class_codes"] = class_codes;
-  json["columns"] = columns;
-  json["input_scaling"] = input_scaling;
-  json["target_scaling"] = target_scaling;
   json["white"] = white;
   if (delimiter != 0) json["delimiter"] = std::string(1, delimiter);
   if (decimal != 0) json["decimal"] = std::string(1, decimal);
@@ -86,7 +83,7 @@ std::string Preprocessing::to_json() const {
 
 Preprocessing Preprocessing::from_json(std::string_view text) {
   constexpr std::string_view what = "The description of the model's data";
-  const nlohmann::json json = parse_json(text, what);
+  nlohmann::json json = parse_json(text, what);
   const auto within = [](const nlohmann::json& value, int least, int most) {
     if (whole_number(value) < least || whole_number(value) > most)
       fail(ErrorCode::BadFile, "{} is out of range", value.dump());
@@ -98,19 +95,14 @@ Preprocessing Preprocessing::from_json(std::string_view text) {
          json["version"].dump(), form.version);
   }
   try {
-    json.at("task").get_to(form.task);
     form.version = json.contains("version") ? within(json["version"], 1, form.version) : 1;
     for (const auto& size : json.at("input_shape")) form.input_shape.push_back(whole_number(size));
     form.outputs = whole_number(json.at("outputs"));
-    json.at("classes").get_to(form.classes);
-    json.at("class_codes").get_to(form.class_codes);
-    for (const nlohmann::json& given : json.at("columns")) {  // Version 1 has no edges and no flags.
-      nlohmann::json column = Column{};
+    for (nlohmann::json& column : json.at("columns")) {  // Version 1 has no edges and no flags.
+      const nlohmann::json given = std::exchange(column, Column{});
       column.update(given);
-      form.columns.push_back(column.get<Column>());
     }
-    json.at("input_scaling").get_to(form.input_scaling);
-    json.at("target_scaling").get_to(form.target_scaling);
+    json.get_to(form);
     if (json.contains("white")) form.white = within(json["white"], 1, 255);
     form.delimiter = json.value("delimiter", "")[0];
     form.decimal = json.value("decimal", "")[0];

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <utility>
 
 #include <zip.h>
 
@@ -54,7 +55,8 @@ Tensor read_values(Input& input, const std::vector<int64_t>& sizes, Stored encod
 
   Tensor values = raw::allocate(shape, encoding.dtype());
   const bool native = encoding.big_endian == (std::endian::native == std::endian::big);
-  if (values.dtype() == DType::u8 || (encoding.kind == 'f' && encoding.width > 2 && native)) {
+  const bool as_wide = std::cmp_equal(size_of(values.dtype()), encoding.width);
+  if (values.dtype() == DType::u8 || (native && as_wide && (encoding.kind == 'f' || encoding.kind == 'i'))) {
     input.read(raw::data(values), count * encoding.width);
   } else {
     constexpr int64_t step = 4096;
@@ -81,59 +83,42 @@ int64_t read_integer(Input& input, int width, bool big_endian) {
   return static_cast<int64_t>(read_word(bytes, width, big_endian));
 }
 
-/// The Python dict at the head of an .npy file.
-class NpyHeader {
- public:
-  NpyHeader(std::string_view file, std::string_view text) : file_(file), text_(text) {}
+[[noreturn]] void refuse_header(const Input& input, std::string_view header) {
+  bad_file(input.name(), "the header is damaged: {}.", escaped(header));
+}
 
-  Stored encoding() const {
-    std::string_view type = value_of("descr");
-    if (type.starts_with('[')) refuse_type("records with named fields");
-    type = type.substr(1, type.find(type[0], 1) - 1);
-    if (type.size() < 2) refuse_damage();
-    if (type[1] == 'O') refuse_type("pickled Python objects");
-    if (type[1] == 'U' || type[1] == 'S') refuse_type("text");
-    if (!is_one_of(type.substr(1), {"b1", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8"})) {
-      refuse_type("values of type " + escaped(type));
-    }
-    return {type[1], type[2] - '0', type[0] == '>'};
-  }
-
-  bool fortran_order() const {
-    const std::string_view value = value_of("fortran_order");
-    if (!value.starts_with("True") && !value.starts_with("False")) refuse_damage();
-    return value[0] == 'T';
-  }
-
-  std::vector<int64_t> sizes() const {
-    std::string_view rest = value_of("shape");
-    if (!rest.starts_with('(')) refuse_damage();
-    std::vector<int64_t> sizes;
-    for (rest = trim(rest.substr(1)); !rest.starts_with(')');) {
-      const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), sizes.emplace_back());
-      if (error != std::errc{} || sizes.back() < 0) refuse_damage();
-      rest.remove_prefix(end - rest.data());
-      rest.remove_prefix(std::min(rest.find_first_not_of("L, "), rest.size()));  // Python 2 wrote 28L.
-    }
-    return sizes;
-  }
-
- private:
-  /// The text after the key's colon, which is not empty.
-  std::string_view value_of(std::string_view key) const {
-    const std::size_t colon = text_.find(':', text_.find(key));
-    const std::string_view value = colon == std::string_view::npos ? "" : trim(text_.substr(colon + 1));
-    if (value.empty()) refuse_damage();
+/// Reads the values that the Python dict at the head of an .npy file describes.
+Tensor read_described(Input& input, std::string_view header) {
+  const auto value_of = [&](std::string_view key, std::initializer_list<std::string_view> starts) {
+    const std::size_t colon = header.find(':', header.find(key));
+    const std::string_view value = colon == std::string_view::npos ? "" : trim(header.substr(colon + 1));
+    if (std::ranges::none_of(starts, [&](auto start) { return value.starts_with(start); }))
+      refuse_header(input, header);
     return value;
+  };
+  const std::string_view descr = value_of("descr", {"'", "\"", "["});
+  const std::string_view type = descr.substr(1, descr.find(descr[0], 1) - 1);
+  if (type.size() < 2) refuse_header(input, header);
+  if (!is_one_of(type.substr(1), {"b1", "u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8"})) {
+    bad_file(input.name(), "the array holds {}, not plain numbers. Convert it, as with astype(\"float32\").",
+             descr[0] == '['                    ? "records with named fields"
+             : type[1] == 'O'                   ? "pickled Python objects"
+             : type[1] == 'U' || type[1] == 'S' ? "text"
+                                                : "values of type " + escaped(type));
   }
-  [[noreturn]] void refuse_damage() const { bad_file(file_, "the header is damaged: {}.", escaped(text_)); }
-  [[noreturn]] void refuse_type(std::string_view what) const {
-    bad_file(file_, "the array holds {}, not plain numbers. Convert it, as with astype(\"float32\").", what);
+  std::vector<int64_t> sizes;
+  for (std::string_view rest = trim(value_of("shape", {"("}).substr(1)); !rest.starts_with(')');) {
+    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), sizes.emplace_back());
+    if (error != std::errc{} || sizes.back() < 0) refuse_header(input, header);
+    rest.remove_prefix(end - rest.data());
+    rest.remove_prefix(std::min(rest.find_first_not_of("L, "), rest.size()));  // Python 2 wrote 28L.
   }
-
-  std::string_view file_;
-  std::string_view text_;
-};
+  Tensor values = read_values(input, sizes, {type[1], type[2] - '0', type[0] == '>'});
+  if (value_of("fortran_order", {"True", "False"})[0] == 'F') return values;
+  Shape strides;
+  for (int axis = 0; axis < values.rank(); ++axis) strides.push_back(values.shape().slice(0, axis).numel());
+  return raw::view(values, values.shape(), strides).contiguous();
+}
 
 constexpr std::string_view npy_mark = "\x93NUMPY";
 constexpr std::string_view idx_types = "\x08\x09\x0B\x0C\x0D\x0E";
@@ -166,14 +151,7 @@ Tensor parse_npy(Input input) {
   check_limit(input.name(), "bytes of header", length, limits::npy_header_bytes);
   std::string text(length, ' ');
   input.read(text.data(), text.size());
-
-  const NpyHeader header(input.name(), text);
-  const Stored encoding = header.encoding();
-  Tensor values = read_values(input, header.sizes(), encoding);
-  if (!header.fortran_order()) return values;
-  Shape strides;
-  for (int axis = 0; axis < values.rank(); ++axis) strides.push_back(values.shape().slice(0, axis).numel());
-  return raw::view(values, values.shape(), strides).contiguous();
+  return read_described(input, text);
 }
 
 Archive::Archive(const std::string& name, std::string_view bytes) : name_(name) {
@@ -212,12 +190,9 @@ Tensor Archive::read(const std::string& array) const {
       listed ? zip_fopen_index(zip_.get(), entry.index, 0) : nullptr, zip_fclose);
   if (!file) bad_file(name, "cannot unpack it: {}.", zip_strerror(zip_.get()));
   return parse_npy(Input(name, static_cast<int64_t>(entry.size), [&](char* buffer, std::size_t count) {
-    for (std::size_t done = 0;;) {
-      const zip_int64_t got = zip_fread(file.get(), buffer + done, count - done);
-      if (got < 0) bad_file(name, "the archive is damaged: {}.", zip_file_strerror(file.get()));
-      done += got;
-      if (got == 0 || done == count) return done;
-    }
+    const zip_int64_t got = zip_fread(file.get(), buffer, count);
+    if (got < 0) bad_file(name, "the archive is damaged: {}.", zip_file_strerror(file.get()));
+    return got;
   }));
 }
 

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "reel/datasets/formats/text.hpp"
-#include "reel/tensor/raw.hpp"
+#include "reel/datasets/limits.hpp"
 #include "reel/tensor/strided.hpp"
 
 namespace reel::data {
@@ -19,20 +19,18 @@ std::uint32_t parse_byte(std::string_view cell) {
   std::uint32_t word = 0;
   std::memcpy(&word, cell.data(), sizeof word);
   const std::uint32_t digits = (word ^ 0x30303030) << (32 - 8 * cell.size());
-  const std::uint32_t others =
-      ((digits | (digits + 0x06060606)) & 0xF0F0F0F0) | (cell.size() > 1 && cell[0] == '0' ? 1 : 0);
-  return others != 0 ? 256 : (digits >> 8 & 0xFF) * 100 + (digits >> 16 & 0xFF) * 10 + (digits >> 24);
+  const std::uint32_t others = (digits | (digits + 0x06060606)) & 0xF0F0F0F0;
+  const std::uint32_t value = (digits >> 8 & 0xFF) * 100 + (digits >> 16 & 0xFF) * 10 + (digits >> 24);
+  static constexpr std::uint32_t least[] = {0, 0, 10, 100};
+  return value < least[cell.size()] ? 256 : value | (others == 0 ? 0 : 256);
 }
 
-/// The mark of the first number that can be read in only one way.
-char find_decimal(const std::string& text) {
-  for (std::size_t at = 0; (at = text.find_first_of(".,", at)) != std::string::npos; at = text.find('\0', at)) {
-    const std::string_view cell(text.data() + (text.rfind('\0', at) + 1));
-    const bool with_point = parse_number(cell, '.').has_value();
-    if (with_point != parse_number(cell, ',').has_value()) return with_point ? '.' : ',';
-    if (with_point && (cell.starts_with('$') || cell.starts_with("£"))) return '.';
-  }
-  return 0;
+/// Stores the record's cells from `i` on while they and all above them are bytes, and returns where it stopped.
+/// Not inlined, it keeps its values in registers, which takes a fifth off loading a table of pixels.
+[[gnu::noinline]] std::size_t take_bytes(const Records& record, std::size_t i, std::size_t end, const int* spells,
+                                         std::uint8_t* __restrict out) {
+  for (std::uint32_t value = 0; i < end && (value = parse_byte(record[i]) | spells[i]) < 256; ++i) out[i] = value;
+  return i;
 }
 
 }  // namespace
@@ -49,8 +47,9 @@ Table CsvReader::read(int64_t cells) {
   // Room for all the rows that a plain file can hold. Pages that are never written cost nothing.
   Tensor bytes = raw::allocate({std::min<int64_t>(most, input_.size() / (2 * width) + 1), width}, DType::u8);
   Table table{.file = input_.name(), .delimiter = dialect_.delimiter, .header = dialect_.header};
-  for (const std::string& name : dialect_.names) table.fields.push_back({name});
-  std::vector<std::uint32_t> spells(width);  // 256 from a column's first cell that is no plain byte.
+  table.fields.reserve(width);
+  for (const std::string& name : dialect_.names) table.fields.push_back({name, options_.decimal});
+  std::vector<int> spells(width);  // 256 from a column's first cell that is no plain byte.
   int64_t rows = 0;
   for (; rows < most && records_.next(); ++rows) {
     std::size_t count = records_.size();
@@ -63,35 +62,31 @@ Table CsvReader::read(int64_t cells) {
       const Tensor full = std::exchange(bytes, raw::allocate({2 * rows, width}, DType::u8));
       std::memcpy(raw::data(bytes), raw::data(full), full.numel());
     }
+    check_limit(table.file, "rows", rows + 1, limits::rows);
     std::uint8_t* out = raw::data<std::uint8_t>(bytes) + rows * width;
-    for (std::size_t i = 0; i < count; ++i) {
-      const std::uint32_t value = parse_byte(records_[i]) | spells[i];
-      out[i] = value;
-      if (value < 256) continue;
-      if (std::exchange(spells[i], 256) == 0)
-        table.fields[i].text.reserve(std::min<int64_t>(input_.size() / width, most));
-      table.fields[i].add(trim(records_[i]));
+    for (std::size_t i = 0; i < width; ++i) {
+      if (spells[i] == 0) i = take_bytes(records_, i, count, spells.data(), out);
+      if (i == width) break;
+      Field& field = table.fields[i];
+      if (std::exchange(spells[i], 256) == 0) {
+        field.cells.reserve(bytes.size(0));
+        for (int64_t above = rows; above > 0; --above) field.add(std::to_string(*(out + i - above * width)));
+      }
+      field.add(i < count ? records_[i] : "");
     }
-    for (; count < width; spells[count++] = 256) table.fields[count].add("");
     table.lines.push_back(records_.line());
   }
   table.values = strided::narrow(bytes, 0, 0, rows);
-  settle_decimals(table);
-  return table;
-}
 
-/// A column whose numbers do not tell their mark has that of the other columns.
-void CsvReader::settle_decimals(Table& table) const {
-  int points = 0;
-  for (Table::Field& field : table.fields) {
-    field.decimal = options_.decimal != 0 ? options_.decimal : find_decimal(field.text);
-    points += field.decimal == '.' ? 1 : field.decimal == ',' ? -1 : 0;
-  }
+  // A column whose numbers do not tell their mark has that of the other columns.
+  const auto lead =
+      std::ranges::count(table.fields, '.', &Field::decimal) - std::ranges::count(table.fields, ',', &Field::decimal);
   const char alike = table.delimiter == options_.like_delimiter ? options_.like_decimal : '\0';
-  for (Table::Field& field : table.fields) {
-    if (field.decimal == 0) field.decimal = points > 0 ? '.' : points < 0 ? ',' : alike;
-    if (field.decimal == 0 && table.delimiter != ';' && field.text.find(',') == std::string::npos) field.decimal = '.';
+  for (Field& field : table.fields) {
+    if (field.decimal == 0) field.decimal = lead > 0 ? '.' : lead < 0 ? ',' : alike;
+    if (field.decimal == 0 && table.delimiter != ';' && !field.has_comma()) field.decimal = '.';
   }
+  return table;
 }
 
 }  // namespace reel::data

@@ -41,8 +41,6 @@ class CsvReader {
   Table read(int64_t cells = int64_t{1} << 60);
 
  private:
-  void settle_decimals(Table& table) const;
-
   Input input_;
   Records records_;
   CsvOptions options_;

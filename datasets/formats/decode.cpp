@@ -73,8 +73,7 @@ Examples decode_table(const std::string& path, const CsvOptions& options) {
   const auto is_total = [](std::string_view cell) {
     return is_one_of(lower_case(cell), {"total", "totals", "grand total", "sum", "average", "mean"});
   };
-  const std::string& leads = table.fields[0].text;
-  if (leads.size() > 1 && is_total(leads.data() + (leads.rfind('\0', leads.size() - 2) + 1))) {
+  if (!table.is_plain(0) && is_total(table.fields[0].spelling(table.rows() - 1))) {
     const Table::Words words = table.words(0);
     if (std::ranges::count_if(words.codes, [&](int code) { return code >= 0 && is_total(words.names[code]); }) == 1) {
       bad_file(table.place(table.rows() - 1), "this is a row of totals. Remove it.");
@@ -88,7 +87,7 @@ Examples decode_table(const std::string& path, const CsvOptions& options) {
                                       table.header ? "with" : "without",
                                       table.fields.back().decimal == ',' ? ", decimal commas" : "")};
   if (reader.dialect().titles > 0) examples.note("lines skipped above the table: {}", reader.dialect().titles);
-  if (!std::ranges::all_of(table.fields, is_utf8, &Table::Field::text)) {
+  if (!std::ranges::all_of(table.fields, is_utf8, &Field::text)) {
     examples.notes.emplace_back("text that is not UTF-8 is read as Windows-1252");
   }
   return examples;
@@ -101,9 +100,9 @@ Examples decode(const Part& part, const CsvOptions& options, bool with_labels) {
   if (part.kind == Part::Kind::arrays) return decode_arrays(part, with_labels);
   Examples examples{.table = {part.path}, .files = part.files, .notes = part.notes};
   examples.notes.insert(examples.notes.begin(), part.path);
-  Table::Field folders{.verbatim = true};
+  Field folders{.verbatim = true};
   for (const std::string& folder : part.folders) folders.add(folder);
-  if (folders.spelled > 0) examples.labels = Table::of(part.path, {folders});
+  if (!part.folders.empty()) examples.labels = Table::of(part.path, {folders});
   return examples;
 }
 

@@ -48,6 +48,7 @@ char find_delimiter(const Records& records) {
   std::pair best_score{0, false};
   for (const char delimiter : {'\t', ';', '|', ',', ' '}) {
     if (delimiter == ' ' && best_score.first > 0) break;
+    if (!records.head_has(delimiter)) continue;
     const std::vector<Cells> head = read_head(records.preview(delimiter));
     const auto [width, alike] = usual_width(head, all_cells);
     const std::pair score{alike, !head.empty() && std::ranges::any_of(head.back(), is_number)};
@@ -86,8 +87,8 @@ bool starts_with_header(Head head, const CsvOptions& options) {
     const auto holds = [&](bool (*kind)(std::string_view)) {
       return std::ranges::any_of(below, [&](const Cells& other) { return kind(cell_of(other, i)); });
     };
-    above_a_number |= holds(is_number);
-    above_numbers_alone |= holds(is_number) && !holds(is_word);
+    above_a_number = above_a_number || holds(is_number);
+    above_numbers_alone = above_numbers_alone || (holds(is_number) && !holds(is_word));
     named |= known.contains(name_key(clean_name(row[i])));
   }
   if (numbers.empty() && above_numbers_alone) return true;

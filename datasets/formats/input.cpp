@@ -17,18 +17,14 @@ namespace {
 constexpr std::string_view cut_advice = "If it is a download, fetch it again.";
 
 std::size_t pull_gzip(const std::string& path, gzFile file, char* buffer, std::size_t count) {
-  constexpr std::size_t step = 4 << 20;
-  for (std::size_t done = 0;;) {
-    const int got = gzread(file, buffer + done, std::min(step, count - done));
-    int status = Z_OK;
-    gzerror(file, &status);  // gzread alone does not tell a cut stream from a whole one.
-    if (status == Z_ERRNO) fail(ErrorCode::Io, "{}: cannot read it: {}.", path, std::strerror(errno));
-    if (status == Z_BUF_ERROR) bad_file(path, "the compressed data is truncated. {}", cut_advice);
-    if (status != Z_OK) bad_file(path, "the compressed data is damaged. {}", cut_advice);
-    check_expansion(path, gzoffset(file), gztell(file));
-    done += got;
-    if (got == 0 || done == count) return done;
-  }
+  const int got = gzread(file, buffer, std::min<std::size_t>(count, 4 << 20));
+  int status = Z_OK;
+  gzerror(file, &status);  // gzread alone does not tell a cut stream from a whole one.
+  if (status == Z_ERRNO) fail(ErrorCode::Io, "{}: cannot read it: {}.", path, std::strerror(errno));
+  if (status == Z_BUF_ERROR) bad_file(path, "the compressed data is truncated. {}", cut_advice);
+  if (status != Z_OK) bad_file(path, "the compressed data is damaged. {}", cut_advice);
+  check_expansion(path, gzoffset(file), gztell(file));
+  return got;
 }
 
 }  // namespace
@@ -79,19 +75,16 @@ Input::Input(const std::string& path) : name_(path) {
 }
 
 std::string_view Input::start() {
-  if (ahead_.empty()) {
-    ahead_.resize(512);
-    ahead_.resize(pull_(ahead_.data(), ahead_.size()));
-  }
-  return ahead_;
+  char bytes[512];
+  return ahead_.assign(bytes, read_some(bytes, sizeof bytes));
 }
 
 std::size_t Input::read_some(void* buffer, std::size_t count) {
-  if (count == 0) return 0;
   char* bytes = static_cast<char*>(buffer);
-  const std::size_t held = ahead_.copy(bytes, count);
-  ahead_.erase(0, held);
-  return held == count ? held : held + pull_(bytes + held, count - held);
+  std::size_t done = ahead_.copy(bytes, count);
+  ahead_.erase(0, done);
+  for (std::size_t got = 1; got > 0 && done < count; done += got) got = pull_(bytes + done, count - done);
+  return done;
 }
 
 void Input::read(void* buffer, std::size_t count) {

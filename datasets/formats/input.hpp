@@ -49,7 +49,7 @@ inline std::uint64_t read_word(const char* bytes, std::size_t width, bool big_en
 /// The bytes of a file or of an archive's member, unpacked as they are read.
 class Input {
  public:
-  /// Fills a buffer, and returns less than `count` only at the end.
+  /// Reads up to `count` bytes, and returns how many. It is 0 only at the end.
   using Pull = std::function<std::size_t(char* buffer, std::size_t count)>;
 
   /// A regular file, gzipped or not.

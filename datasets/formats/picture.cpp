@@ -160,24 +160,6 @@ bool is_complete(std::string_view bytes, int64_t width, int64_t height) {
   return word_at(bytes, 10, 4, false) + (width * bits + 31) / 32 * 4 * height <= bytes.size();
 }
 
-std::string to_png(const Tensor& picture, int64_t channels) {
-  const float scale = is_floating(picture.dtype()) || picture.dtype() == DType::boolean ? 255 : 1;
-  const std::vector<float> values = picture.to_vector<float>();
-  const std::size_t area = values.size() / channels;
-  std::vector<std::uint8_t> pixels(values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    pixels[i % area * channels + i / area] = values[i] > 0 ? std::min(values[i] * scale + 0.5F, 255.0F) : 0;
-  }
-  std::string png;
-  const auto append = [](void* to, void* bytes, int count) {
-    static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), count);
-  };
-  if (stbi_write_png_to_func(append, &png, picture.size(-1), picture.size(-2), channels, pixels.data(), 0) == 0) {
-    throw std::bad_alloc();
-  }
-  return png;
-}
-
 }  // namespace
 
 bool is_picture(std::string_view start) {
@@ -265,7 +247,23 @@ std::string encode_png(const Tensor& picture) {
       picture.numel() > limits::picture_pixels) {
     fail(ErrorCode::ShapeMismatch, "encode_png: a picture is [H, W], [1, H, W] or [3, H, W], not {}.", picture.shape());
   }
-  return within_memory("encode_png", [&] { return to_png(picture, channels); });
+  return within_memory("encode_png", [&] {
+    const float scale = is_floating(picture.dtype()) || picture.dtype() == DType::boolean ? 255 : 1;
+    const std::vector<float> values = picture.to_vector<float>();
+    const std::size_t area = values.size() / channels;
+    std::vector<std::uint8_t> pixels(values.size());
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      pixels[i % area * channels + i / area] = values[i] > 0 ? std::min(values[i] * scale + 0.5F, 255.0F) : 0;
+    }
+    std::string png;
+    const auto append = [](void* to, void* bytes, int count) {
+      static_cast<std::string*>(to)->append(static_cast<const char*>(bytes), count);
+    };
+    if (stbi_write_png_to_func(append, &png, picture.size(-1), picture.size(-2), channels, pixels.data(), 0) == 0) {
+      throw std::bad_alloc();
+    }
+    return png;
+  });
 }
 
 void write_png(const Tensor& picture, const std::string& path) { write_atomically(path, encode_png(picture)); }

@@ -17,6 +17,7 @@ class Records {
 
   /// A reader of the head alone that stops, rather than throws, at what the delimiter cannot make sense of.
   Records preview(char delimiter) const;
+  bool head_has(char c) const { return buffer_.find(c) != std::string::npos; }
   /// A space stands for any run of them.
   void set_delimiter(char delimiter) { delimiter_ = delimiter; }
 

@@ -1,69 +1,24 @@
 #include "reel/datasets/formats/table.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
-#include <limits>
-#include <unordered_map>
 
 #include "reel/datasets/formats/text.hpp"
 #include "reel/tensor/create.hpp"
-#include "reel/tensor/kernels/indexing.hpp"
-#include "reel/tensor/raw.hpp"
+#include "reel/tensor/strided.hpp"
 
 namespace reel::data {
-namespace {
 
-template <class Take>
-void each_spelled(const Table::Field& field, const Take& take) {
-  for (const char* at = field.text.data(); at < field.text.data() + field.text.size();) {
-    const std::string_view cell(at);
-    take(cell);
-    at += cell.size() + 1;
-  }
+Tensor take_rows(const Tensor& values, std::span<const int64_t> rows, bool in_place) {
+  if (!values.defined()) return {};
+  Tensor taken = in_place ? strided::narrow(values, 0, 0, std::ssize(rows))
+                          : raw::allocate(values.shape().with(0, std::ssize(rows)), values.dtype());
+  const std::size_t bytes = values.shape().with(0, 1).numel() * size_of(values.dtype());
+  std::byte* out = raw::data(taken);
+  for (const int64_t row : rows) std::memmove(std::exchange(out, out + bytes), raw::data(values) + row * bytes, bytes);
+  return taken;
 }
-
-/// The rows of a column that are not held as text.
-std::vector<double> plain_values(const Table& table, std::size_t column) {
-  std::vector<double> numbers;
-  numbers.reserve(table.rows());
-  numbers.resize(table.rows() - table.fields[column].spelled);
-  dispatch(table.values.dtype(), [&]<class T>(T) {
-    const T* values = raw::data<T>(table.values);
-    for (std::size_t row = 0, width = table.width(); row < numbers.size(); ++row)
-      numbers[row] = values[row * width + column];
-  });
-  return numbers;
-}
-
-/// The value of a plain decimal of up to 15 digits, which one division rounds rightly, and `at` moves past its cell.
-/// NaN for any other. It makes a table of numbers load twice as fast.
-double take_short_decimal(const char*& at, char decimal) {
-  static constexpr double powers[] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                      1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
-  const int negative = *at == '-' ? 1 : 0;
-  const char* const first = at + negative;
-  const char* end = first;
-  std::uint64_t digits = 0;
-  for (; is_digit(*end); ++end) digits = 10 * digits + (*end - '0');
-  const char* const mark = end;
-  if (*end == decimal && decimal != 0) {
-    for (++end; is_digit(*end); ++end) digits = 10 * digits + (*end - '0');
-  }
-  if (*end != '\0' || mark == first || end - first > 15) return NAN;
-  at = end + 1;
-  return (1 - 2 * negative) * (static_cast<int64_t>(digits) / powers[std::max<int64_t>(end - mark - 1, 0)]);
-}
-
-double cell_number(std::string_view cell, char decimal) {
-  const std::optional<double> value = parse_number(cell, decimal == 0 ? '.' : decimal);
-  if (value && (decimal != 0 || value == parse_number(cell, ',').value_or(*value))) {
-    return std::abs(*value) <= std::numeric_limits<float>::max() ? *value : INFINITY;
-  }
-  // Among words these may be values, but among numbers they mark a gap.
-  return is_missing(cell) || is_one_of(cell, {"-", "--", "–", "—", ".", "None", "none"}) ? NAN : INFINITY;
-}
-
-}  // namespace
 
 Table Table::of(std::string file, const Tensor& array) {
   if (array.rank() == 0 || array.numel() == 0) bad_file(file, "it holds no examples: its shape is {}.", array.shape());
@@ -71,65 +26,57 @@ Table Table::of(std::string file, const Tensor& array) {
 }
 
 Table Table::of(std::string file, std::vector<Field> fields) {
-  Tensor none = raw::allocate({fields.empty() ? 0 : fields[0].spelled, 0}, DType::u8);
+  Tensor none = raw::allocate({fields.empty() ? 0 : fields[0].cells.size(), 0}, DType::u8);
   return {std::move(file), std::move(none), std::move(fields)};
 }
 
 std::vector<double> Table::numbers(std::size_t column) const {
-  std::vector<double> numbers = plain_values(*this, column);
-  const Field& field = fields[column];
-  for (const char *at = field.text.data(), *end = at + field.text.size(); at < end;) {
-    if (!std::isnan(numbers.emplace_back(take_short_decimal(at, field.decimal)))) continue;
-    const std::string_view cell(at);
-    numbers.back() = cell_number(cell, field.decimal);
-    at += cell.size() + 1;
-  }
+  if (!is_plain(column)) return fields[column].numbers();
+  std::vector<double> numbers(rows());
+  dispatch(values.dtype(), [&]<class T>(T) {
+    const T* all = raw::data<T>(values);
+    for (std::size_t row = 0, step = width(); row < numbers.size(); ++row) numbers[row] = all[row * step + column];
+  });
   return numbers;
 }
 
 Table::Words Table::words(std::size_t column) const {
-  Field plain;
-  for (const double value : plain_values(*this, column)) {
-    plain.add(std::abs(value) < 1e15 && is_whole(value) ? std::to_string(static_cast<int64_t>(value))
-                                                        : fmt::format("{}", value));
-  }
-  Words words;
-  std::unordered_map<std::string_view, int> spellings;
-  std::unordered_map<std::string, std::string_view> names;  // An accent has two spellings, and one name.
-  const auto take = [&](std::string_view cell) {
-    const auto [spelling, is_new] = spellings.try_emplace(cell, -1);
-    if (is_new && (fields[column].verbatim || !is_missing(cell))) {
-      const auto [name, is_first] = names.try_emplace(clean_name(cell), cell);
-      if (!is_first && !(is_utf8(cell) && is_utf8(name->second))) {
-        bad_file(file, "it has {} both in UTF-8 and in another encoding. Use UTF-8 for all.", escaped(cell));
-      }
-      spelling->second = is_first ? static_cast<int>(words.names.size()) : spellings.at(name->second);
-      if (is_first) words.names.push_back(name->first);
+  const Field& field = fields[column];
+  const std::vector<double> plain = is_plain(column) ? numbers(column) : std::vector<double>{};
+  Words words{{}, std::vector<int>(rows())};
+  std::unordered_map<std::uint64_t, int> spellings;
+  std::unordered_map<std::string, std::pair<int, bool>> names;  // An accent has two spellings, and one name.
+  for (std::size_t row = 0; row < words.codes.size(); ++row) {
+    const auto [spelling, is_new] =
+        spellings.try_emplace(plain.empty() ? field.key(row) : std::bit_cast<std::uint64_t>(plain[row]), -1);
+    words.codes[row] = spelling->second;
+    if (!is_new) continue;
+    const std::string cell = plain.empty() ? field.spelling(row) : fmt::format("{}", plain[row] + 0.0);
+    if (!field.verbatim && is_missing(cell)) continue;
+    const auto [name, is_first] = names.try_emplace(clean_name(cell), names.size(), is_utf8(cell));
+    if (name->second.second != is_utf8(cell)) {
+      bad_file(file, "it has {} both in UTF-8 and in another encoding. Use UTF-8 for all.", escaped(name->first));
     }
-    words.codes.push_back(spelling->second);
-  };
-  each_spelled(plain, take);
-  each_spelled(fields[column], take);
+    if (is_first) words.names.push_back(name->first);
+    words.codes[row] = spelling->second = name->second.first;
+  }
   return words;
 }
 
 Table Table::column(std::size_t column) const {
-  std::vector<double> plain = plain_values(*this, column);
-  plain.resize(rows());
-  return {file, tensor(plain), {fields[column]}, lines, column, delimiter, header};
+  Tensor own = is_plain(column) ? tensor(numbers(column)) : raw::allocate({rows(), 0}, DType::u8);
+  return {file, std::move(own), {fields[column]}, lines, column, delimiter, header};
 }
 
 void Table::keep(const std::vector<int64_t>& kept) {
-  for (Field& field : fields) {
-    Field rest{.name = field.name, .decimal = field.decimal};
-    int64_t row = rows() - field.spelled;
-    each_spelled(field, [&](std::string_view cell) {
-      if (std::ranges::binary_search(kept, row++)) rest.add(cell);
-    });
-    field = std::move(rest);
-  }
-  values = kernels::index_select(values, 0, tensor(kept), values.shape().with(0, std::ssize(kept)));
-  for (std::size_t row = 0; row < kept.size() && !lines.empty(); ++row) lines[row] = lines[kept[row]];
+  const auto close_up = [&](auto& items) {
+    if (items.empty()) return;
+    std::ranges::transform(kept, items.begin(), [&](int64_t row) { return items[row]; });
+    items.resize(kept.size());
+  };
+  for (Field& field : fields) close_up(field.cells);
+  close_up(lines);
+  values = take_rows(values, kept);
 }
 
 std::vector<std::string> Table::names() const {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cmath>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "reel/datasets/formats/field.hpp"
 #include "reel/datasets/formats/input.hpp"
 #include "reel/tensor/tensor.hpp"
 
@@ -11,18 +13,6 @@ namespace reel::data {
 
 /// The cells of a table, or the values of an array. What a column means is not settled here.
 struct Table {
-  struct Field {
-    std::string name{};
-    int64_t spelled = 0;    ///< How many of the last rows are in `text` rather than in `values`.
-    std::string text{};     ///< Each cell is trimmed, and ends in a zero byte.
-    char decimal = 0;       ///< 0 if nothing tells.
-    bool verbatim = false;  ///< Whether every cell is a name, even "NA" or "07", as folders' names are.
-
-    void add(std::string_view cell) {
-      text.append(cell).push_back('\0');
-      ++spelled;
-    }
-  };
   /// A column's different texts in order of appearance, and each row's index into them, or -1 if it is missing.
   struct Words {
     std::vector<std::string> names;
@@ -37,6 +27,8 @@ struct Table {
   int64_t rows() const { return values.defined() ? values.size(0) : 0; }
   std::size_t width() const { return fields.size(); }
 
+  /// Whether a column is in `values` rather than in its field.
+  bool is_plain(std::size_t column) const { return fields[column].cells.empty(); }
   /// NaN where a cell is missing, and infinite where it holds something that is not a number.
   std::vector<double> numbers(std::size_t column) const;
   Words words(std::size_t column) const;
@@ -52,13 +44,16 @@ struct Table {
   [[noreturn]] void refuse_as_number(int64_t row, std::size_t column, std::string_view advice) const;
 
   std::string file{};
-  Tensor values{};  ///< Contiguous, [rows, ...]. A table holds its plain bytes here, which keeps pixels small.
+  Tensor values{};  ///< Contiguous, [rows, ...]. A table holds its columns of bytes here, which keeps pixels small.
   std::vector<Field> fields{};
   std::vector<int64_t> lines{};  ///< Of each row, in a text file.
   std::size_t first_column = 0;  ///< Its place in the file.
   char delimiter = 0;            ///< 0 for an array.
   bool header = false;
 };
+
+/// These rows of a contiguous tensor, if it is defined. Rows that are in order can be closed up in place.
+Tensor take_rows(const Tensor& values, std::span<const int64_t> rows, bool in_place = false);
 
 inline bool is_whole(double value) { return value == std::floor(value); }
 

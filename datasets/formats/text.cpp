@@ -39,13 +39,6 @@ bool strip(std::string_view& text, std::initializer_list<std::string_view> marks
   return false;
 }
 
-std::optional<double> parse_plain(std::string_view text) {
-  double value = 0;
-  const auto [end, error] = fast_float::from_chars(text.data(), text.data() + text.size(), value);
-  const bool whole = error == std::errc{} && end == text.data() + text.size();
-  return whole && (is_digit(text.back()) || text.back() == '.') ? std::optional(value) : std::nullopt;  // Not "inf".
-}
-
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -114,7 +107,7 @@ std::string value_key(std::string_view value) {
 std::vector<int> match_names(const std::vector<std::string>& names, const std::vector<std::string>& known,
                              char decimal) {
   const auto key = [](const std::string& name, char mark) {
-    const std::optional<double> number = parse_number(name, mark == ',' ? ',' : '.');
+    const std::optional<double> number = parse_number(name, mark);
     return number ? fmt::format("{}", *number + 0.0) : value_key(name);
   };
   std::unordered_map<std::string, int> exact;
@@ -134,8 +127,18 @@ bool is_missing(std::string_view cell) {
   return cell.size() <= 4 && is_one_of(lower_case(cell), {"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"});
 }
 
+std::optional<double> parse_plain(std::string_view cell, char decimal) {
+  double value = 0;
+  const fast_float::parse_options format{fast_float::chars_format::general, decimal};
+  const auto [end, error] = fast_float::from_chars_advanced(cell.data(), cell.data() + cell.size(), value, format);
+  const bool whole = error == std::errc{} && end == cell.data() + cell.size();
+  return whole && (is_digit(cell.back()) || cell.back() == decimal) ? std::optional(value)
+                                                                    : std::nullopt;  // Not "inf".
+}
+
 std::optional<double> parse_number(std::string_view cell, char decimal) {
-  if (const auto plain = decimal == '.' ? parse_plain(cell) : std::nullopt) return plain;
+  if (decimal == 0) decimal = '.';
+  if (const auto plain = parse_plain(cell, decimal)) return plain;
   if (std::ranges::none_of(cell, is_digit)) return {};
   bool negative = cell.starts_with('(') && cell.ends_with(')');  // As accountants write it.
   if (negative) cell = trim(cell.substr(1, cell.size() - 2));
@@ -158,8 +161,7 @@ std::optional<double> parse_number(std::string_view cell, char decimal) {
     if (grouped ? run < (first ? 1U : 2U) || run > 3 || digits[0] == '0' : !first && run != 3) return {};
   }
   if (cell.starts_with('-') || cell.find(other) != std::string_view::npos) return {};
-  std::ranges::replace(digits.append(cell), decimal, '.');
-  const std::optional<double> value = parse_plain(digits);
+  const std::optional<double> value = parse_plain(digits.append(cell), decimal);
   return value ? std::optional((negative ? -*value : *value) / unit) : value;
 }
 

@@ -95,8 +95,7 @@ Tensor take_features(Examples& examples) {
   const std::vector<std::size_t>& features = examples.features;
   const int64_t width = std::ssize(features);
   bool is_block = width > 0;  // Neighbouring columns, none of which is held as text.
-  for (int64_t i = 0; i < width; ++i)
-    is_block &= features[i] == features[0] + i && table.fields[features[i]].spelled == 0;
+  for (int64_t i = 0; i < width; ++i) is_block &= features[i] == features[0] + i && table.is_plain(features[i]);
   const bool is_array = is_block && table.delimiter == 0 && features.size() == table.width();
   if (is_array && all_finite(table.values)) return std::move(table.values);
   if (is_block && table.delimiter != 0) {  // Closed up in place, since a table of pixels is large.
@@ -154,7 +153,7 @@ Tensor Preprocessing::apply(const Tensor& values) const {
 
 Tensor Preprocessing::apply(const std::vector<Row>& rows) const {
   if (rows.empty()) return zeros(input_shape.inserted(0, 0));
-  std::vector<Table::Field> fields;
+  std::vector<Field> fields;
   for (const auto& [name, cell] : rows[0]) fields.push_back({.name = clean_name(name), .decimal = '.'});
   for (const Row& row : rows) {
     if (!std::ranges::equal(row, rows[0], {}, &Row::value_type::first, &Row::value_type::first)) {
@@ -162,7 +161,7 @@ Tensor Preprocessing::apply(const std::vector<Row>& rows) const {
            &row - rows.data() + 1);
     }
     auto field = fields.begin();
-    for (const auto& [name, cell] : row) field++->add(trim(cell.text.substr(0, cell.text.find('\0'))));
+    for (const auto& [name, cell] : row) field++->add(cell.text.substr(0, cell.text.find('\0')));
   }
   if (columns.empty())
     fail(ErrorCode::InvalidArgument, "apply: the model was not trained on a table. Give it a tensor.");

@@ -37,15 +37,10 @@ class ColumnFinder {
   std::unordered_map<std::string, Places> unused_;
 };
 
-bool is_blank(const Table& table, std::size_t column) {
-  const Table::Field& field = table.fields[column];
-  return field.name.empty() && field.spelled == table.rows() && std::ssize(field.text) == table.rows();
-}
-
 std::size_t named_column(const Table& table, const std::string& name) {
   if (const Place column = table.header ? ColumnFinder(table).take(name) : Place{}) return *column;
   std::size_t number = name == "first" ? 1 : name == "last" ? table.width() : 0;
-  while (name == "last" && number > 1 && is_blank(table, number - 1)) --number;  // After a trailing delimiter.
+  while (name == "last" && number > 1 && table.fields[number - 1].is_blank()) --number;  // After a trailing delimiter.
   if (std::ranges::all_of(name, is_digit)) std::from_chars(name.data(), name.data() + name.size(), number);
   if (number >= 1 && number <= table.width()) return number - 1;
   fail(ErrorCode::InvalidArgument, "{}: there is no column {}. Give a number from 1 to {}{}.", table.file,
@@ -110,7 +105,7 @@ std::pair<Place, const char*> guess_label(const Table& table, const Places& colu
   if (regression ||
       std::ranges::any_of(columns, [&](std::size_t i) { return !std::ranges::all_of(table.fields[i].name, is_digit); }))
     return {};
-  if (picture_side(std::ssize(columns) - 1) > 0 && table.fields[columns[1]].spelled == 0) {
+  if (picture_side(std::ssize(columns) - 1) > 0 && table.is_plain(columns[1])) {
     return {end_beside_pixels(table, columns), "as the other end is a corner pixel"};
   }
   const auto first = std::ranges::find_if(columns, [&](std::size_t i) { return could_be_classes(table, i); });
@@ -131,7 +126,8 @@ std::vector<Place> match_by_place(const Table& table, Places columns, const Prep
       }
       if (count == columns.size()) return places;
     }
-    if (columns.empty() || !is_blank(table, columns.back()) || columns.size() > form.columns.size() + 20) return {};
+    if (columns.empty() || !table.fields[columns.back()].is_blank() || columns.size() > form.columns.size() + 20)
+      return {};
   }
 }
 
@@ -181,7 +177,7 @@ std::vector<Column> fit_roles(Examples& examples, const LoadOptions& options) {
   Places& features = examples.features = {};
   for (std::size_t i = 0; i < table.width(); ++i) {
     columns.push_back({table.fields[i].name, Column::Role::ignored});
-    if (i == label || is_blank(table, i)) continue;
+    if (i == label || table.fields[i].is_blank()) continue;
     if (ignored[i] || (is_text && !kept[i] && is_identifier(table, i, features.empty()))) {
       examples.note("not an input: {}, {}", table.title(i),
                     ignored[i] ? "as asked" : "which identifies the rows. LoadOptions::keep uses it");

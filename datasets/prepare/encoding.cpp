@@ -10,11 +10,15 @@
 namespace reel::data {
 namespace {
 
+/// A missing value and a deviation of 0 both give 0.
+float centre(double value, double mean, double deviation) {
+  const auto centred = static_cast<float>((value - mean) / (deviation == 0 ? INFINITY : deviation) + 0.0);
+  return std::isnan(centred) ? 0 : centred;
+}
+
 float scale_one(double value, const Scaling& scaling, std::size_t input) {
-  if (scaling.mean.empty()) return value;
-  input = scaling.mean.size() == 1 ? 0 : input;
-  return std::isnan(value) || scaling.deviation[input] == 0 ? 0
-                                                            : (value - scaling.mean[input]) / scaling.deviation[input];
+  const auto& [mean, deviation] = scaling;
+  return mean.empty() ? value : centre(value, mean[input % mean.size()], deviation[input % mean.size()]);
 }
 
 std::size_t scaled_width(const Tensor& values, const Scaling& scaling) {
@@ -57,31 +61,23 @@ bool all_finite(const Tensor& values) {
   });
 }
 
+void Moments::append_to(Scaling& scaling) const {
+  const double shift = count == 0 ? 0 : sum / count;
+  scaling.mean.push_back(origin + shift);
+  scaling.deviation.push_back(count == 0 ? 0 : std::sqrt(std::max(0.0, squares / count - shift * shift)));
+}
+
 Scaling measure(const Tensor& values, std::span<const int64_t> rows, bool each) {
   const int64_t length = row_shape(values).numel();
-  const int64_t width = each ? length : 1;
-  // Sums are taken about a value of the column, so that they keep their digits, and are exactly 0 if it never varies.
-  std::vector<double> origin(width, NAN), count(width), sum(width), squares(width);
+  std::vector<Moments> moments(each ? length : 1);
   dispatch(values.dtype(), [&]<class T>(T) {
     for (const int64_t row : rows) {
       const T* in = raw::data<T>(values) + row * length;
-      for (int64_t at = 0; at < length; ++at) {
-        const int64_t i = each ? at : 0;
-        const double value = in[at];
-        if (std::isnan(value)) continue;
-        if (count[i] == 0) origin[i] = value;
-        count[i] += 1;
-        sum[i] += value - origin[i];
-        squares[i] += (value - origin[i]) * (value - origin[i]);
-      }
+      for (int64_t at = 0; at < length; ++at) moments[each ? at : 0].add(in[at]);
     }
   });
   Scaling scaling;
-  for (int64_t i = 0; i < width; ++i) {
-    const double shift = sum[i] / count[i];
-    scaling.mean.push_back(count[i] == 0 ? 0 : origin[i] + shift);
-    scaling.deviation.push_back(count[i] == 0 ? 0 : std::sqrt(std::max(0.0, squares[i] / count[i] - shift * shift)));
-  }
+  for (const Moments& one : moments) one.append_to(scaling);
   return scaling;
 }
 
@@ -92,16 +88,20 @@ Scaling measure_targets(const Tensor& values, std::span<const int64_t> rows) {
 }
 
 Tensor scaled(Tensor values, const Scaling& scaling, int version) {
-  if (version == 1) values = values.to(DType::f32);
+  if (version == 1 || scaling.mean.empty()) values = values.to(DType::f32);
+  if (scaling.mean.empty()) return values;
   const std::size_t width = scaled_width(values, scaling);
   const bool in_place = values.dtype() == DType::f32 && raw::can_reuse(values);
   Tensor result = in_place ? values : raw::allocate(values.shape(), DType::f32);
   float* out = raw::data<float>(result);
+  const double* mean = scaling.mean.data();
+  const double* deviation = scaling.deviation.data();
   dispatch(values.dtype(), [&]<class T>(T) {
     const std::span<const T> in = values.span<T>();
     parallel_for(in.size() / width, in.size(), [&](int64_t begin, int64_t end) {
       for (std::size_t row = begin * width; row < end * width; row += width) {
-        for (std::size_t i = 0; i < width; ++i) out[row + i] = scale_one(in[row + i], scaling, i);
+#pragma omp simd
+        for (std::size_t i = 0; i < width; ++i) out[row + i] = centre(in[row + i], mean[i], deviation[i]);
       }
     });
   });

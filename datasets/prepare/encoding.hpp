@@ -24,6 +24,21 @@ struct ValueRange {
 ValueRange range_of(const Tensor& values);
 bool all_finite(const Tensor& values);
 
+/// Sums about the first value, so that they keep their digits, and are exactly 0 if it never varies. NaN is left out.
+struct Moments {
+  double origin = 0;
+  double count = 0;
+  double sum = 0;
+  double squares = 0;
+
+  void add(double value) {
+    if (std::isnan(value)) return;
+    if (count++ == 0) origin = value;
+    sum += value - origin;
+    squares += (value - origin) * (value - origin);
+  }
+  void append_to(Scaling& scaling) const;
+};
 /// The mean and the deviation over these rows, without NaN, of each of a row's values or of them all.
 Scaling measure(const Tensor& values, std::span<const int64_t> rows, bool each);
 /// Targets keep a deviation of 1 where they do not vary, so that new ones can be restored.

@@ -7,7 +7,6 @@
 #include "reel/datasets/limits.hpp"
 #include "reel/datasets/prepare/encoding.hpp"
 #include "reel/datasets/prepare/stages.hpp"
-#include "reel/tensor/create.hpp"
 #include "reel/tensor/runtime/parallel.hpp"
 
 namespace reel::data {
@@ -23,22 +22,23 @@ struct Survey {
 
 /// Whether a column with words in it is text, rather than numbers with a few slips, which `apply` will refuse.
 bool is_text(const std::vector<double>& numbers, const Table::Words& words, const Rows& rows) {
-  std::unordered_set<int> different[2];
+  std::vector<bool> seen(words.names.size());
+  int64_t different[2] = {};
   int64_t counts[2] = {};
   for (const int64_t row : rows) {
     if (std::isnan(numbers[row])) continue;
     const bool is_word = std::isinf(numbers[row]);
     ++counts[is_word];
-    const bool is_first = different[is_word].insert(words.codes[row]).second && different[is_word].size() == 1;
+    if (seen[words.codes[row]]) continue;
+    seen[words.codes[row]] = true;
     const std::string& cell = words.names[words.codes[row]];
-    if (is_word && is_first && (parse_number(cell, ',') || parse_number(cell, '.')))
+    if (++different[is_word] == 1 && is_word && (parse_number(cell, ',') || parse_number(cell, '.')))
       return false;  // The other decimal mark.
   }
   const auto [numeric, wordy] = counts;
   if (numeric <= 1 && wordy >= numeric) return true;
   // Such as 0, 1, 2 and "3+", or tickets of which some have letters.
-  return (different[0].size() <= 20 && wordy > 1 && 50 * wordy >= numeric) ||
-         (different[1].size() > 3 && 10 * wordy >= numeric);
+  return (different[0] <= 20 && wordy > 1 && 50 * wordy >= numeric) || (different[1] > 3 && 10 * wordy >= numeric);
 }
 
 /// The categories are in order of appearance. Past the limit the rarest are dropped, and count as missing.
@@ -106,19 +106,22 @@ bool repeats_label(const std::vector<double>& values, const Tensor& targets, con
 
 Survey survey_column(const Table& table, std::size_t index, const Tensor& targets, const Rows& rows, int bins) {
   Survey survey{table.numbers(index), {table.fields[index].name}, {}, {}};
-  const auto share = [&](const auto& test) {
-    return static_cast<double>(std::ranges::count_if(rows, [&](int64_t row) { return test(survey.values[row]); })) /
-           rows.size();
+  const auto measured = [&] {
+    Moments moments;
+    for (const int64_t row : rows) moments.add(survey.values[row]);
+    return moments;
   };
-  if (table.fields[index].spelled > 0 && share([](double value) { return std::isinf(value); }) > 0) {
+  Moments moments = measured();
+  if (!table.is_plain(index) && !std::isfinite(moments.sum)) {
     const Table::Words words = table.words(index);
     if (is_text(survey.values, words, rows)) survey_text(survey, words, rows);
+    moments = measured();
   }
   if (survey.column.categories.empty()) {
-    survey.scaling = measure(tensor(survey.values), rows, true);
+    moments.append_to(survey.scaling);
     if (bins > 0 && survey.scaling.deviation[0] > 0) survey_bins(survey, rows, bins);
   }
-  const double missing = share([](double value) { return std::isnan(value); });
+  const double missing = (rows.size() - moments.count) / rows.size();
   survey.column.flagged = survey.column.flagged || missing > 0;
   if (survey.column.flagged) {
     survey.scaling.mean.push_back(missing);

@@ -159,16 +159,21 @@ Picture reframe(const Picture& gray, int height, int width, const Framing& frami
 
 }  // namespace
 
+Picture picture_in(const Tensor& pictures, int64_t row) {
+  const auto size = [&](int axis) { return static_cast<int>(pictures.size(axis)); };
+  const std::uint8_t* first = pictures.span<std::uint8_t>().data();
+  const int64_t length = pictures.numel() / pictures.size(0);
+  return {size(1), size(2), size(3), {first + row * length, first + (row + 1) * length}};
+}
+
 std::optional<Framing> find_framing(const Tensor& pictures, const std::vector<int64_t>& rows) {
   if (pictures.dtype() != DType::u8 || pictures.rank() != 4 || pictures.size(1) != 1) return {};
   const int64_t count = std::min<int64_t>(std::ssize(rows), 200);
-  std::vector<Picture> examples(count, {1, static_cast<int>(pictures.size(2)), static_cast<int>(pictures.size(3))});
-  std::vector<int> grounds;
+  std::vector<Picture> examples(count);
+  std::vector<int> grounds(count);
   for (int64_t i = 0; i < count; ++i) {
-    const std::size_t area = examples[i].area();
-    const auto pixels = pictures.span<std::uint8_t>().subspan(rows[i * rows.size() / count] * area, area);
-    examples[i].pixels.assign(pixels.begin(), pixels.end());
-    grounds.push_back(median(border_of(examples[i])));
+    examples[i] = picture_in(pictures, rows[i * rows.size() / count]);
+    grounds[i] = median(border_of(examples[i]));
   }
   const int ground = median(grounds);
   const auto grounded = std::ranges::count_if(examples, [&](const Picture& one) { return has_ground(one, ground); });

@@ -1,5 +1,6 @@
 // The task, the classes and the targets.
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <unordered_map>
 
@@ -47,19 +48,20 @@ Task decide_task(const Examples& examples) {
                             ", or make it a class with LoadOptions::task = classification");
   }
   std::erase_if(values, [](double value) { return std::isnan(value); });
-  std::ranges::sort(values);
-  const double rows = std::ssize(values);
-  double rarest = rows;
-  double count = 0;
-  for (auto run = values.begin(); run != values.end(); ++count) {
-    const auto next = std::upper_bound(run, values.end(), *run);
-    rarest = std::min<double>(rarest, next - std::exchange(run, next));
+  std::unordered_map<std::uint64_t, int64_t> counts;  // By a value's bits, which are quick to hash.
+  bool whole = true;
+  for (const double value : values) {
+    if (counts[std::bit_cast<std::uint64_t>(value + 0.0)]++ == 0) whole = whole && is_whole(value);
+    if (!whole && counts.size() > 12) return Task::regression;
   }
-  const bool whole = std::ranges::all_of(values, is_whole);
-  if (!whole && count > 12) return Task::regression;
+  const double rows = std::ssize(values);
+  const double count = std::ssize(counts);
   if (count <= 1) return Task::classification;
+  const double low = std::ranges::min(values);
+  const double high = std::ranges::max(values);
+  const double rarest = std::ranges::min_element(counts, {}, [](const auto& one) { return one.second; })->second;
   // Classes are few, or are numbered from the start and come about equally often, or are called classes.
-  const bool from_start = values.front() >= -1 && values.back() <= 2 * count + 10;
+  const bool from_start = low >= -1 && high <= 2 * count + 10;
   const bool few = count == 2 || (count <= 20 && from_start) || (count <= 10 && 4 * count <= rows);
   const bool even = from_start && rarest > 1 && 4 * rarest * count >= rows;
   const bool called =
@@ -69,19 +71,19 @@ Task decide_task(const Examples& examples) {
   bad_file(label_title(labels),
            "the labels are {} different numbers from {} to {}. To predict the number, use "
            "LoadOptions::task = regression; to make a class of each, LoadOptions::task = classification.",
-           count, values.front(), values.back());
+           count, low, high);
 }
 
 /// Numbers in increasing order, and text in the order of its bytes, so that the order of the rows does not matter.
 std::vector<std::string> distinct_classes(const Examples& examples) {
   const Table& labels = *examples.labels;
-  const Table::Field& field = labels.fields[0];
+  const Field& field = labels.fields[0];
   std::vector<std::string> names = examples.classes.names;
   std::map<double, std::string> numbers;
   std::unordered_map<std::string, std::string> words;
   bool numeric = !field.verbatim;
   for (std::size_t i = 0; i < names.size() && !field.verbatim; ++i) {
-    if (const std::optional<double> number = parse_number(names[i], field.decimal == ',' ? ',' : '.')) {
+    if (const std::optional<double> number = parse_number(names[i], field.decimal)) {
       // 1 and 1.0 are one class, but 1.1 and 1.10 are two codes.
       const bool is_new = numbers.try_emplace(*number, fmt::format("{}", *number + 0.0)).second;
       numeric = numeric && (is_new || (is_whole(*number) && std::abs(*number) < 0x1p53));
@@ -134,12 +136,13 @@ void drop_unlabelled(Examples& examples, Task task) {
   if (task == Task::classification) examples.classes = class_words(labels);
   if (labels.width() > 1) return;
   const std::vector<double> numbers = task == Task::regression ? labels.numbers(0) : std::vector<double>{};
+  const int64_t dropped = std::ranges::count(examples.classes.codes, -1) +
+                          std::ranges::count_if(numbers, [](double value) { return std::isnan(value); });
+  if (dropped == 0) return;
   Rows kept;
   for (int64_t row = 0; row < labels.rows(); ++row) {
     if (task == Task::regression ? !std::isnan(numbers[row]) : examples.classes.codes[row] >= 0) kept.push_back(row);
   }
-  const int64_t dropped = labels.rows() - std::ssize(kept);
-  if (dropped == 0) return;
   if (kept.empty()) bad_file(label_title(labels), "all the labels are missing.");
   examples.note("left out: {} of {} rows, which have no label", dropped, labels.rows());
   std::erase(examples.classes.codes, -1);

@@ -61,7 +61,7 @@ bool columns_are_pixels(const Examples& examples) {
   if (picture_side(std::ssize(examples.features)) == 0) return false;
   ValueRange all = table.delimiter == 0 ? range_of(table.values) : ValueRange{};
   for (std::size_t i = 0; i < examples.features.size() && table.delimiter != 0; ++i) {
-    if (all.high > 127 && table.fields[examples.features[i]].spelled == 0) continue;
+    if (all.high > 127 && table.is_plain(examples.features[i])) continue;
     for (const double value : table.numbers(examples.features[i])) {
       if (!(value >= 0 && value <= 255)) return false;
       all = {0, std::max(all.high, value), all.whole && is_whole(value)};
@@ -138,14 +138,7 @@ Tensor apply_pictures(Examples& examples, const Preprocessing& form) {
   if (!can_resize || values.dtype() != DType::u8 || shape.rank() != 3 || (shape[0] != 1 && shape[0] != 3)) {
     refuse_shape(examples, shape, form);
   }
-  const auto get = [&](int64_t row) {
-    const auto pixels = values.span<std::uint8_t>().subspan(row * shape.numel(), shape.numel());
-    return Picture{static_cast<int>(shape[0]),
-                   static_cast<int>(shape[1]),
-                   static_cast<int>(shape[2]),
-                   {pixels.begin(), pixels.end()}};
-  };
-  return stack_pictures(values.size(0), get, form, false);
+  return stack_pictures(values.size(0), [&](int64_t row) { return picture_in(values, row); }, form, false);
 }
 
 }  // namespace reel::data

@@ -31,8 +31,8 @@ Tensor apply_labels(const Examples& examples, const Preprocessing& form);
 
 // split.cpp. The rows that are not held out depend only on their number and on the class indices.
 Rows training_rows(int64_t count, const Tensor& targets, SplitOptions options);
-/// It moves the values about, so nobody else may hold them.
-Splits split_in_place(Dataset all, SplitOptions options);
+/// In place, it moves the values about, so nobody else may hold them.
+Splits split_at(const Dataset& all, const Rows& training, SplitOptions options, bool in_place);
 
 // pictures.cpp
 /// Whether the examples are pictures. If so, it settles their shape, their scale and their framing.
@@ -42,6 +42,8 @@ Tensor apply_pictures(Examples& examples, const Preprocessing& form);
 int64_t picture_side(int64_t values);
 
 // framing.cpp
+/// A row of uint8 [N, C, H, W].
+Picture picture_in(const Tensor& pictures, int64_t row);
 /// The framing of these rows of uint8 [N, 1, H, W] pictures, if they show figures on a black or white ground.
 std::optional<Framing> find_framing(const Tensor& pictures, const Rows& rows);
 /// The picture stretched to the form's [C, H, W]. A figure that is not placed as its framing says is brought there.

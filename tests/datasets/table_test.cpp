@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -192,6 +193,40 @@ TEST_F(Table, ReadsAmountsAsEachCountrySpellsThem) {
     EXPECT_TRUE(same_bits(read(text).inputs(), tensor({{1200.5}, {-3}, {0.12}}))) << cells;
   }
   EXPECT_TRUE(same_bits(read("a,label\n\"$1,200\",x\n\"₹1,23,456\",y\n").inputs(), tensor({{1200}, {123456}})));
+}
+
+TEST_F(Table, GivesBackEachCellAsItIsSpelled) {
+  for (const Strings& labels :
+       {Strings{"7", "007", "1.1", "1.10", "-0", "-2.500", "1,5", "1.", "1e3", "1.5%", "x"},
+        {"67108863", "67108864", "0.0000001", "123456789012345", "12345678901234567890", "x"}}) {
+    std::string text = "a;label\n";
+    for (const std::string& label : labels) text += "1; " + label + "\n";
+    EXPECT_EQ(labels_of(read(text, {.task = data::Task::classification})), labels);
+  }
+  const std::string savetxt = "a,label\n1,1.500e+00\n2,2.5000000000e-01\n3,2.5000000000e-01\n4,1.500e+00\n";
+  EXPECT_EQ(labels_of(read(savetxt, {.task = data::Task::classification})), (Strings{"1.5", "0.25", "0.25", "1.5"}));
+}
+
+TEST_F(Table, ReadsEachNumberAsFloat64HoweverItIsHeld) {
+  for (const char mark : {'.', ','}) {
+    for (std::string cell : {"255", "256", "-0.1", "12.345", "6710886.3", "6710886.4", "0.1234567", "0.12345678",
+                             "1700000000.25", "4294967297", "0.30000000000000004", "-1.5e-3", "+1.25", ".75"}) {
+      const double want = std::stod(cell);
+      std::ranges::replace(cell, '.', mark);
+      const std::string text = fmt::format("a;b;label\n{0};0{1}5;x\n{0};1;y\n", cell, mark);
+      const data::Splits splits = data::load(put("table.csv", text), {.split = {0}});
+      EXPECT_EQ(splits.train.preprocessing.input_scaling.mean[0], want) << cell;
+    }
+  }
+}
+
+TEST_F(Table, KnowsAWordAgainAfterVeryManyOthers) {
+  std::string text = "a,label\n";
+  for (int i = 0; i < 24'000; ++i) text += fmt::format("${},c{}\n", i, i % 12'000);
+  const data::Dataset dataset = read(text);
+  EXPECT_EQ(dataset.preprocessing.outputs, 12'000);
+  EXPECT_EQ(labels_of(dataset).back(), "c11999");
+  EXPECT_EQ(dataset.inputs().to_vector<float>().back(), 23'999);
 }
 
 TEST_F(Table, KeepsNamesFromWindowsApart) {

@@ -73,7 +73,7 @@ Examples decode_table(const std::string& path, const CsvOptions& options) {
   const auto is_total = [](std::string_view cell) {
     return is_one_of(lower_case(cell), {"total", "totals", "grand total", "sum", "average", "mean"});
   };
-  if (!table.is_plain(0) && is_total(table.fields[0].spelling(table.rows() - 1))) {
+  if (!table.is_plain(0) && is_total(table.field(0).spelling(table.rows() - 1))) {
     const Table::Words words = table.words(0);
     if (std::ranges::count_if(words.codes, [&](int code) { return code >= 0 && is_total(words.names[code]); }) == 1) {
       bad_file(table.place(table.rows() - 1), "this is a row of totals. Remove it.");

@@ -90,14 +90,14 @@ void Field::add(std::string_view cell) {
 }
 
 std::vector<double> Field::numbers() const {
-  std::vector<double> of_words(words.size());
-  std::ranges::transform(words, of_words.begin(), [&](std::size_t at) { return word_number(&text[at], decimal); });
+  for (std::size_t i = word_numbers.size(); i < words.size(); ++i)
+    word_numbers.push_back(word_number(&text[words[i]], decimal));
   const std::uint32_t own_kind = decimal == '.' ? point_kind : decimal == ',' ? comma_kind : word_kind;
   std::vector<double> values(cells.size());
   std::ranges::transform(cells, values.begin(), [&](std::uint32_t cell) -> double {
     const std::uint32_t kind = cell & 3;
     const std::uint32_t places = cell >> 3 & 7;
-    if (kind >= long_kind) return (kind == long_kind ? long_numbers : of_words)[cell >> 2];
+    if (kind >= long_kind) return (kind == long_kind ? long_numbers : word_numbers)[cell >> 2];
     if (kind == own_kind || places == 0) return short_decimal(cell);
     const bool parts_thousands = decimal != 0 && places == 3 && cell >> 6 >= 1000 && cell >> 6 < 1'000'000;
     return parts_thousands ? short_decimal(cell & ~(7U << 3)) : INFINITY;

@@ -28,6 +28,7 @@ struct Field {
   std::vector<double> long_numbers{};
   std::vector<std::size_t> words{};  ///< Where each starts in `text`, in which it ends in a zero byte.
   std::string text{};
+  mutable std::vector<double> word_numbers{};  ///< Their values, once the decimal mark is settled and they are wanted.
   std::unordered_map<std::string, std::size_t> known{};  ///< The first words, so that a category is held once.
 };
 

@@ -22,7 +22,7 @@ Tensor take_rows(const Tensor& values, std::span<const int64_t> rows, bool in_pl
 
 Table Table::of(std::string file, const Tensor& array) {
   if (array.rank() == 0 || array.numel() == 0) bad_file(file, "it holds no examples: its shape is {}.", array.shape());
-  return {std::move(file), array.contiguous(), std::vector<Field>(array.numel() / array.size(0))};
+  return {std::move(file), array.contiguous()};
 }
 
 Table Table::of(std::string file, std::vector<Field> fields) {
@@ -31,7 +31,7 @@ Table Table::of(std::string file, std::vector<Field> fields) {
 }
 
 std::vector<double> Table::numbers(std::size_t column) const {
-  if (!is_plain(column)) return fields[column].numbers();
+  if (!is_plain(column)) return field(column).numbers();
   std::vector<double> numbers(rows());
   dispatch(values.dtype(), [&]<class T>(T) {
     const T* all = raw::data<T>(values);
@@ -41,18 +41,18 @@ std::vector<double> Table::numbers(std::size_t column) const {
 }
 
 Table::Words Table::words(std::size_t column) const {
-  const Field& field = fields[column];
+  const Field& own = field(column);
   const std::vector<double> plain = is_plain(column) ? numbers(column) : std::vector<double>{};
   Words words{{}, std::vector<int>(rows())};
   std::unordered_map<std::uint64_t, int> spellings;
   std::unordered_map<std::string, std::pair<int, bool>> names;  // An accent has two spellings, and one name.
   for (std::size_t row = 0; row < words.codes.size(); ++row) {
     const auto [spelling, is_new] =
-        spellings.try_emplace(plain.empty() ? field.key(row) : std::bit_cast<std::uint64_t>(plain[row]), -1);
+        spellings.try_emplace(plain.empty() ? own.key(row) : std::bit_cast<std::uint64_t>(plain[row]), -1);
     words.codes[row] = spelling->second;
     if (!is_new) continue;
-    const std::string cell = plain.empty() ? field.spelling(row) : fmt::format("{}", plain[row] + 0.0);
-    if (!field.verbatim && is_missing(cell)) continue;
+    const std::string cell = plain.empty() ? own.spelling(row) : fmt::format("{}", plain[row] + 0.0);
+    if (!own.verbatim && is_missing(cell)) continue;
     const auto [name, is_first] = names.try_emplace(clean_name(cell), names.size(), is_utf8(cell));
     if (name->second.second != is_utf8(cell)) {
       bad_file(file, "it has {} both in UTF-8 and in another encoding. Use UTF-8 for all.", escaped(name->first));
@@ -65,7 +65,7 @@ Table::Words Table::words(std::size_t column) const {
 
 Table Table::column(std::size_t column) const {
   Tensor own = is_plain(column) ? tensor(numbers(column)) : raw::allocate({rows(), 0}, DType::u8);
-  return {file, std::move(own), {fields[column]}, lines, column, delimiter, header};
+  return {file, std::move(own), {field(column)}, lines, column, delimiter, header};
 }
 
 void Table::keep(const std::vector<int64_t>& kept) {
@@ -86,7 +86,7 @@ std::vector<std::string> Table::names() const {
 }
 
 std::string Table::title(std::size_t column) const {
-  const std::string& name = fields[column].name;
+  const std::string& name = field(column).name;
   return fmt::format("column {}{}", first_column + column + 1, name.empty() ? "" : " (" + escaped(name) + ")");
 }
 
@@ -99,7 +99,7 @@ void Table::refuse_as_number(int64_t row, std::size_t column, std::string_view a
   const std::string cell = all.codes[row] < 0 ? "NaN" : all.names[all.codes[row]];
   const auto with_point = parse_number(cell, '.');
   const auto with_comma = parse_number(cell, ',');
-  const char decimal = fields[column].decimal;
+  const char decimal = field(column).decimal;
   const std::string holds = fmt::format("{} holds {}, which", title(column), escaped(cell));
   if (decimal == 0 && with_point && with_comma && with_point != with_comma) {
     bad_file(place(row), "{} may be {} or {}. Name the decimal mark with LoadOptions::decimal.", holds, *with_point,

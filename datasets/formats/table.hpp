@@ -25,10 +25,14 @@ struct Table {
   static Table of(std::string file, std::vector<Field> fields);
 
   int64_t rows() const { return values.defined() ? values.size(0) : 0; }
-  std::size_t width() const { return fields.size(); }
+  std::size_t width() const { return fields.empty() && rows() > 0 ? values.numel() / rows() : fields.size(); }
+  const Field& field(std::size_t column) const {
+    static const Field nameless;
+    return fields.empty() ? nameless : fields[column];
+  }
 
   /// Whether a column is in `values` rather than in its field.
-  bool is_plain(std::size_t column) const { return fields[column].cells.empty(); }
+  bool is_plain(std::size_t column) const { return fields.empty() || fields[column].cells.empty(); }
   /// NaN where a cell is missing, and infinite where it holds something that is not a number.
   std::vector<double> numbers(std::size_t column) const;
   Words words(std::size_t column) const;
@@ -45,7 +49,7 @@ struct Table {
 
   std::string file{};
   Tensor values{};  ///< Contiguous, [rows, ...]. A table holds its columns of bytes here, which keeps pixels small.
-  std::vector<Field> fields{};
+  std::vector<Field> fields{};   ///< An array has none, since a row of it may be a large picture.
   std::vector<int64_t> lines{};  ///< Of each row, in a text file.
   std::size_t first_column = 0;  ///< Its place in the file.
   char delimiter = 0;            ///< 0 for an array.

@@ -30,8 +30,9 @@ std::optional<std::string> composed(std::string_view bytes, bool folded = false)
 
 /// Takes one of the marks off either end.
 bool strip(std::string_view& text, std::initializer_list<std::string_view> marks, bool from_end_too) {
+  if (text.empty() || (is_digit(text.front()) && (!from_end_too || is_digit(text.back())))) return false;
   for (const std::string_view mark : marks) {
-    const bool leads = text.starts_with(mark);
+    const bool leads = text.front() == mark.front() && text.starts_with(mark);
     if (!leads && !(from_end_too && text.ends_with(mark))) continue;
     text = trim(text.substr(leads ? mark.size() : 0, text.size() - mark.size()));
     return true;

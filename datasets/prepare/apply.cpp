@@ -24,7 +24,7 @@ struct Tally {
 std::vector<double> read_cells(const Table& table, std::size_t index, const Column& column, Tally& tally) {
   if (column.categories.empty()) return table.numbers(index);
   const Table::Words words = table.words(index);
-  const std::vector<int> indices = match_names(words.names, column.categories, table.fields[index].decimal);
+  const std::vector<int> indices = match_names(words.names, column.categories, table.field(index).decimal);
   std::vector<double> values(words.codes.size(), NAN);
   for (std::size_t row = 0; row < values.size(); ++row) {
     const int code = words.codes[row];

@@ -18,14 +18,14 @@ using Places = std::vector<std::size_t>;
 class ColumnFinder {
  public:
   explicit ColumnFinder(const Table& table) : table_(table) {
-    for (std::size_t i = table.width(); i-- > 0;) unused_[name_key(table.fields[i].name)].push_back(i);
+    for (std::size_t i = table.width(); i-- > 0;) unused_[name_key(table.field(i).name)].push_back(i);
   }
   Place take(const std::string& name) {
     const std::string clean = clean_name(name);
     Places& alike = unused_[name_key(clean)];
     if (alike.empty()) return {};
     const auto exact =
-        std::find_if(alike.rbegin(), alike.rend(), [&](auto i) { return table_.fields[i].name == clean; });
+        std::find_if(alike.rbegin(), alike.rend(), [&](auto i) { return table_.field(i).name == clean; });
     if (exact != alike.rend()) std::iter_swap(exact, alike.rbegin());
     const std::size_t column = alike.back();
     alike.pop_back();
@@ -40,7 +40,7 @@ class ColumnFinder {
 std::size_t named_column(const Table& table, const std::string& name) {
   if (const Place column = table.header ? ColumnFinder(table).take(name) : Place{}) return *column;
   std::size_t number = name == "first" ? 1 : name == "last" ? table.width() : 0;
-  while (name == "last" && number > 1 && table.fields[number - 1].is_blank()) --number;  // After a trailing delimiter.
+  while (name == "last" && number > 1 && table.field(number - 1).is_blank()) --number;  // After a trailing delimiter.
   if (std::ranges::all_of(name, is_digit)) std::from_chars(name.data(), name.data() + name.size(), number);
   if (number >= 1 && number <= table.width()) return number - 1;
   fail(ErrorCode::InvalidArgument, "{}: there is no column {}. Give a number from 1 to {}{}.", table.file,
@@ -49,7 +49,7 @@ std::size_t named_column(const Table& table, const std::string& name) {
 
 /// Whether a column names or numbers the rows, which a model could only learn by heart.
 bool is_identifier(const Table& table, std::size_t column, bool leads) {
-  const std::string& name = table.fields[column].name;
+  const std::string& name = table.field(column).name;
   const std::string key = name_key(name);
   if (!table.header) {
     if (!leads || table.rows() < 10 || table.width() <= 3) return false;
@@ -91,7 +91,7 @@ std::pair<Place, const char*> guess_label(const Table& table, const Places& colu
   if (columns.size() < 2 || (!table.header && picture_side(std::ssize(columns)) > 0)) return {};
   const auto named = [&](std::initializer_list<std::string_view> names) {
     Places found = columns;
-    std::erase_if(found, [&](std::size_t i) { return !is_one_of(name_key(table.fields[i].name), names); });
+    std::erase_if(found, [&](std::size_t i) { return !is_one_of(name_key(table.field(i).name), names); });
     return found;
   };
   if (const Places found = named({"label", "labels", "target", "targets"}); !found.empty()) {
@@ -103,7 +103,7 @@ std::pair<Place, const char*> guess_label(const Table& table, const Places& colu
   if (found.size() == 1 && (found[0] == columns.front() || found[0] == columns.back()))
     return {found[0], "by its name and place"};
   if (regression ||
-      std::ranges::any_of(columns, [&](std::size_t i) { return !std::ranges::all_of(table.fields[i].name, is_digit); }))
+      std::ranges::any_of(columns, [&](std::size_t i) { return !std::ranges::all_of(table.field(i).name, is_digit); }))
     return {};
   if (picture_side(std::ssize(columns) - 1) > 0 && table.is_plain(columns[1])) {
     return {end_beside_pixels(table, columns), "as the other end is a corner pixel"};
@@ -126,7 +126,7 @@ std::vector<Place> match_by_place(const Table& table, Places columns, const Prep
       }
       if (count == columns.size()) return places;
     }
-    if (columns.empty() || !table.fields[columns.back()].is_blank() || columns.size() > form.columns.size() + 20)
+    if (columns.empty() || !table.field(columns.back()).is_blank() || columns.size() > form.columns.size() + 20)
       return {};
   }
 }
@@ -173,11 +173,13 @@ std::vector<Column> fit_roles(Examples& examples, const LoadOptions& options) {
       options.label.empty() || examples.labels || table.width() == 0 ? Place{} : named_column(table, options.label);
   const std::vector<bool> ignored = named_columns(table, options.ignore);
   const std::vector<bool> kept = named_columns(table, options.keep);
-  std::vector<Column> columns;
-  Places& features = examples.features = {};
+  Places& features = examples.features = all_columns(table);
+  if (!is_text && !table.header && !label && options.ignore.empty()) return {};
+  features.clear();
+  std::vector<Column> columns(table.width());
   for (std::size_t i = 0; i < table.width(); ++i) {
-    columns.push_back({table.fields[i].name, Column::Role::ignored});
-    if (i == label || table.fields[i].is_blank()) continue;
+    columns[i] = {table.field(i).name, Column::Role::ignored};
+    if (i == label || table.field(i).is_blank()) continue;
     if (ignored[i] || (is_text && !kept[i] && is_identifier(table, i, features.empty()))) {
       examples.note("not an input: {}, {}", table.title(i),
                     ignored[i] ? "as asked" : "which identifies the rows. LoadOptions::keep uses it");
@@ -201,7 +203,7 @@ void match_columns(Examples& examples, const Preprocessing& form, const LoadOpti
   const Table& table = examples.table;
   if (!examples.files.empty()) return;
   const bool is_array = table.delimiter == 0 && !table.header;
-  const bool has_inputs_alone = std::ssize(table.fields) == form.input_shape.numel();
+  const bool has_inputs_alone = static_cast<int64_t>(table.width()) == form.input_shape.numel();
   const bool has_names = std::ranges::any_of(form.columns, [](const Column& column) { return !column.name.empty(); });
   Place label = options.label.empty() || is_array ? Place{} : named_column(table, options.label);
   Places columns = all_columns(table);

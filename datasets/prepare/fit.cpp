@@ -105,7 +105,7 @@ bool repeats_label(const std::vector<double>& values, const Tensor& targets, con
 }
 
 Survey survey_column(const Table& table, std::size_t index, const Tensor& targets, const Rows& rows, int bins) {
-  Survey survey{table.numbers(index), {table.fields[index].name}, {}, {}};
+  Survey survey{table.numbers(index), {table.field(index).name}, {}, {}};
   const auto measured = [&] {
     Moments moments;
     for (const int64_t row : rows) moments.add(survey.values[row]);
@@ -144,11 +144,11 @@ void fit_inputs(Examples& examples, const Tensor& targets, const Rows& training,
     fail(ErrorCode::InvalidArgument, "LoadOptions::bins must be from 0 to 256, not {}.", options.bins);
   if (table.delimiter == 0 && examples.features.size() == table.width() &&
       (options.bins == 0 || table.width() > limits::binned_columns) && all_finite(table.values)) {
-    form.columns.clear();
     form.input_shape = table.values.rank() == 3 ? row_shape(table.values) : Shape{table.width()};
     form.input_scaling = measure(table.values, training, true);
     return;
   }
+  form.columns.resize(table.width());
   const std::vector<std::size_t> candidates = std::exchange(examples.features, {});
   // With fewer than five rows an input, more bins only learn the noise.
   const int most_bins = std::clamp<std::size_t>(training.size() / (5 * candidates.size() + 1), 4, 256);
@@ -168,7 +168,7 @@ void fit_inputs(Examples& examples, const Tensor& targets, const Rows& training,
     }
     examples.features.push_back(index);
     form.columns[index] = column;
-    if (column.categories.empty() && form.decimal == 0) form.decimal = table.fields[index].decimal;
+    if (column.categories.empty() && form.decimal == 0) form.decimal = table.field(index).decimal;
     if (!column.categories.empty())
       examples.note("categories in {}: {}", table.title(index), list_of(column.categories));
     form.input_scaling.mean.insert(form.input_scaling.mean.end(), scaling.mean.begin(), scaling.mean.end());

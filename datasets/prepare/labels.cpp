@@ -21,7 +21,7 @@ std::string label_title(const Table& labels) {
 Table::Words class_words(const Table& labels) {
   if (labels.width() == 1) return labels.words(0);
   const std::vector<double> values = labels.values.to_vector<double>();
-  const int64_t width = std::ssize(labels.fields);
+  const int64_t width = static_cast<int64_t>(labels.width());
   std::vector<int64_t> hot;
   for (auto row = values.begin(); row != values.end(); row += width) {
     if (std::count(row, row + width, 1) != 1 || std::count(row, row + width, 0) != width - 1) {
@@ -37,7 +37,7 @@ Table::Words class_words(const Table& labels) {
 
 Task decide_task(const Examples& examples) {
   const Table& labels = *examples.labels;
-  if (labels.fields[0].verbatim) return Task::classification;
+  if (labels.field(0).verbatim) return Task::classification;
   if (labels.width() > 1)
     return std::ranges::all_of(labels.values.to_vector<double>(), is_whole) ? Task::classification : Task::regression;
   std::vector<double> values = labels.numbers(0);
@@ -65,7 +65,7 @@ Task decide_task(const Examples& examples) {
   const bool few = count == 2 || (count <= 20 && from_start) || (count <= 10 && 4 * count <= rows);
   const bool even = from_start && rarest > 1 && 4 * rarest * count >= rows;
   const bool called =
-      3 * count <= rows && (is_one_of(name_key(labels.fields[0].name), {"label", "labels", "class", "classes"}) ||
+      3 * count <= rows && (is_one_of(name_key(labels.field(0).name), {"label", "labels", "class", "classes"}) ||
                             (from_start && examples.table.values.rank() > 2));
   if (whole && (few || even || called)) return Task::classification;
   bad_file(label_title(labels),
@@ -77,7 +77,7 @@ Task decide_task(const Examples& examples) {
 /// Numbers in increasing order, and text in the order of its bytes, so that the order of the rows does not matter.
 std::vector<std::string> distinct_classes(const Examples& examples) {
   const Table& labels = *examples.labels;
-  const Field& field = labels.fields[0];
+  const Field& field = labels.field(0);
   std::vector<std::string> names = examples.classes.names;
   std::map<double, std::string> numbers;
   std::unordered_map<std::string, std::string> words;
@@ -106,7 +106,7 @@ std::vector<std::string> distinct_classes(const Examples& examples) {
 std::vector<int> match_classes(const std::vector<std::string>& names, const Table& labels, const Preprocessing& form) {
   std::vector<std::string> known = form.classes;
   known.insert(known.end(), form.class_codes.begin(), form.class_codes.end());
-  std::vector<int> indices = match_names(names, known, labels.fields[0].decimal);
+  std::vector<int> indices = match_names(names, known, labels.field(0).decimal);
   for (int& index : indices) index -= index >= std::ssize(form.classes) ? std::ssize(form.classes) : 0;
   return indices;
 }
@@ -155,7 +155,7 @@ void fit_labels(Examples& examples, const LoadOptions& options, Preprocessing& f
   const Table& labels = *examples.labels;
   form.task = options.task ? *options.task : decide_task(examples);
   drop_unlabelled(examples, form.task);
-  form.outputs = std::ssize(labels.fields);
+  form.outputs = static_cast<int64_t>(labels.width());
   if (form.task == Task::regression) return;
   check_limit(label_title(labels), "classes", std::ssize(examples.classes.names), limits::classes);
   form.classes = distinct_classes(examples);
@@ -165,7 +165,7 @@ void fit_labels(Examples& examples, const LoadOptions& options, Preprocessing& f
   if (const auto codes = numbered(examples.first_code, examples.known_classes.size()); are_among(codes)) {
     form.classes = examples.known_classes;
     form.class_codes = codes;
-  } else if (labels.delimiter == 0 && !labels.fields[0].verbatim && are_among(numbered(0, 256))) {
+  } else if (labels.delimiter == 0 && !labels.field(0).verbatim && are_among(numbered(0, 256))) {
     form.classes =
         numbered(0, std::stoi(form.classes.back()) + 1);  // An array's are indices, even if some never occur.
   }
@@ -195,8 +195,8 @@ Tensor apply_labels(const Examples& examples, const Preprocessing& form) {
                            [&](int code) { return indices[code]; });
     return classes;
   }
-  if (labels.fields[0].verbatim) bad_file(labels.file, "regression needs numbers, and folders give classes.");
-  if (std::ssize(labels.fields) != form.outputs) {
+  if (labels.field(0).verbatim) bad_file(labels.file, "regression needs numbers, and folders give classes.");
+  if (static_cast<int64_t>(labels.width()) != form.outputs) {
     bad_file(labels.file, "it has {} targets a row, but the model has {}.", labels.width(), form.outputs);
   }
   const std::vector<double> values = labels.width() == 1 ? labels.numbers(0) : labels.values.to_vector<double>();

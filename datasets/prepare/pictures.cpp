@@ -102,9 +102,11 @@ bool fit_pictures(Examples& examples, const Rows& training, const LoadOptions& o
       bad_file(file,
                "it holds NaN, which a picture cannot. If it is not pictures, say so with LoadOptions::pictures = no.");
     form.white = range.high > 1 ? 255 : 1;
-    const bool pixels = range.within(0, range.whole ? 255 : 1);
-    if (!pixels) form.input_scaling = measure(pictures, training, false);
-    pictures = pixels ? to_pixels(file, pictures, form) : pictures;
+    if (range.within(0, range.whole ? 255 : 1)) {
+      pictures = pictures.to(form.white == 255 ? DType::u8 : DType::f32);
+    } else {
+      form.input_scaling = measure(pictures, training, false);
+    }
     if (!options.pictures && rank == 2)
       examples.notes.emplace_back("its rows are pictures. LoadOptions::pictures = no makes them columns");
   }
@@ -120,7 +122,7 @@ Tensor apply_pictures(Examples& examples, const Preprocessing& form) {
   const bool are_pixels = form.input_scaling.mean.empty();
   const bool can_resize =
       are_pixels && (wanted[0] == 1 || wanted[0] == 3) && std::max(wanted[1], wanted[2]) <= limits::picture_side;
-  Tensor values = examples.pictures;
+  Tensor values = std::move(examples.pictures);
   if (!values.defined() && !files.empty()) {
     if (!can_resize)
       bad_file(file, "this is a picture, but the model takes arrays of {} that are not gray or colour pixels.", wanted);
@@ -134,7 +136,7 @@ Tensor apply_pictures(Examples& examples, const Preprocessing& form) {
     if (are_pixels) values = to_pixels(file, values, form);
   }
   const Shape shape = row_shape(values);
-  if (shape == wanted) return are_pixels ? values : scaled(values, form.input_scaling, form.version);
+  if (shape == wanted) return are_pixels ? values : scaled(std::move(values), form.input_scaling, form.version);
   if (!can_resize || values.dtype() != DType::u8 || shape.rank() != 3 || (shape[0] != 1 && shape[0] != 3)) {
     refuse_shape(examples, shape, form);
   }

@@ -11,7 +11,8 @@ namespace reel::data {
 using Rows = std::vector<int64_t>;
 
 // columns.cpp. Each sets the examples' features, and their labels if a column holds them.
-/// Finds the label where it is unmistakable, and the columns that only number the rows.
+/// Finds the label where it is unmistakable, and the columns that only number the rows. An array that is
+/// taken whole gets no columns.
 std::vector<Column> fit_roles(Examples& examples, const LoadOptions& options);
 void match_columns(Examples& examples, const Preprocessing& form, const LoadOptions& options, bool with_labels);
 /// Throws, saying how to supply them, unless there are labels.

@@ -1,5 +1,6 @@
 #include "training/evaluation.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -10,6 +11,13 @@
 
 namespace reel::cli {
 namespace {
+
+/// A product rearranges its weights once a batch, so 512 rows test an MLP in two thirds of the time that 128 take.
+/// Convolutions and very wide layers would only need more memory.
+int64_t batch_size(const TrainedModel& model) {
+  const auto is_narrow = [](const Tensor& weight) { return weight.rank() <= 2 && weight.size(-1) <= 2048; };
+  return std::ranges::all_of(model.layers.parameters(), is_narrow) ? 512 : 128;
+}
 
 void add_answers(Evaluation& evaluation, const Tensor& truth, const Tensor& predicted, const Tensor& confidence) {
   const auto truths = truth.to_vector<double>();
@@ -34,7 +42,7 @@ Evaluation evaluate(const TrainedModel& model, const data::Dataset& dataset) {
   Evaluation result;
   if (dataset.size() == 0) return result;
   double loss = 0;
-  for (const auto& [x, y] : data::batches(dataset, {.size = evaluation_batch})) {
+  for (const auto& [x, y] : data::batches(dataset, {.size = batch_size(model)})) {
     const Tensor outputs = model.layers(x);
     loss += loss_of(model, outputs, y).item() * static_cast<double>(x.size(0));
     if (classifies(model)) {

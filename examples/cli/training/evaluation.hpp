@@ -9,9 +9,6 @@
 
 namespace reel::cli {
 
-/// Rows at a time in eval mode: as fast as more, and little memory.
-inline constexpr int64_t evaluation_batch = 128;
-
 /// How a model did on labelled data.
 struct Evaluation {
   /// A classifier's answer to a row, or a regression's to one target of a row, in the file's units.

@@ -52,7 +52,7 @@ Examples decode_as(const Part& part, const Preprocessing& form, const LoadOption
     Examples examples = begun.valid() ? begun.get() : decode(part, csv_options(options, form), with_labels);
     match_columns(examples, form, options, with_labels);
     if (with_labels) require_labels(examples);
-    if (with_labels) drop_unlabelled(examples, form.task);
+    if (with_labels) drop_unlabelled(examples, form);
     return examples;
   });
 }

@@ -131,22 +131,29 @@ std::vector<std::string> numbered(int first, std::size_t count) {
 
 }  // namespace
 
-void drop_unlabelled(Examples& examples, Task task) {
+void drop_unlabelled(Examples& examples, const Preprocessing& form) {
   Table& labels = *examples.labels;
-  if (task == Task::classification) examples.classes = class_words(labels);
-  if (labels.width() > 1) return;
-  const std::vector<double> numbers = task == Task::regression ? labels.numbers(0) : std::vector<double>{};
-  const int64_t dropped = std::ranges::count(examples.classes.codes, -1) +
-                          std::ranges::count_if(numbers, [](double value) { return std::isnan(value); });
-  if (dropped == 0) return;
+  const bool classifies = form.task == Task::classification;
+  if (classifies) examples.classes = class_words(labels);
+  if (labels.width() > 1 || labels.field(0).verbatim) return;
+  const std::vector<double> numbers = labels.numbers(0);
+  // Among numbers a dash or "None" is a gap. Among words, or to a model that knows words, it is a class.
+  const auto is_number = [](const std::string& name) { return parse_number(name, '.').has_value(); };
+  const bool numeric =
+      !classifies || (std::ranges::none_of(numbers, [](double value) { return std::isinf(value); }) &&
+                      std::ranges::any_of(numbers, [](double value) { return std::isfinite(value); }) &&
+                      std::ranges::all_of(form.classes, is_number));
   Rows kept;
-  for (int64_t row = 0; row < labels.rows(); ++row) {
-    if (task == Task::regression ? !std::isnan(numbers[row]) : examples.classes.codes[row] >= 0) kept.push_back(row);
+  kept.reserve(numbers.size());
+  for (std::size_t row = 0; row < numbers.size(); ++row) {
+    if (numeric ? !std::isnan(numbers[row]) : examples.classes.codes[row] >= 0) kept.push_back(row);
   }
+  const int64_t dropped = labels.rows() - std::ssize(kept);
+  if (dropped == 0) return;
   if (kept.empty()) bad_file(label_title(labels), "all the labels are missing.");
   examples.note("left out: {} of {} rows, which have no label", dropped, labels.rows());
-  std::erase(examples.classes.codes, -1);
   labels.keep(kept);
+  if (classifies) examples.classes = class_words(labels);
   examples.table.keep(kept);
   examples.row_numbers = std::move(kept);
 }
@@ -154,7 +161,7 @@ void drop_unlabelled(Examples& examples, Task task) {
 void fit_labels(Examples& examples, const LoadOptions& options, Preprocessing& form) {
   const Table& labels = *examples.labels;
   form.task = options.task ? *options.task : decide_task(examples);
-  drop_unlabelled(examples, form.task);
+  drop_unlabelled(examples, form);
   form.outputs = static_cast<int64_t>(labels.width());
   if (form.task == Task::regression) return;
   check_limit(label_title(labels), "classes", std::ssize(examples.classes.names), limits::classes);

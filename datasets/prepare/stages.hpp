@@ -24,7 +24,7 @@ std::vector<bool> named_columns(const Table& table, const std::vector<std::strin
 /// Settles the task and the classes. They come from all the rows, since the split is made class by class.
 void fit_labels(Examples& examples, const LoadOptions& options, Preprocessing& form);
 /// It also names the classes, which the functions below need.
-void drop_unlabelled(Examples& examples, Task task);
+void drop_unlabelled(Examples& examples, const Preprocessing& form);
 /// Adds the classes that only the test data has.
 void adopt_classes(Examples& test, Preprocessing& form);
 /// int64 class indices, or float64 targets in the file's units. Undefined without labels.

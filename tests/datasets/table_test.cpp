@@ -250,6 +250,13 @@ TEST_F(Table, FillsGapsFromTheTrainingRowsAndFlagsThem) {
   }
 }
 
+TEST_F(Table, TakesADashForAMissingLabelOnlyAmongNumbers) {
+  EXPECT_EQ(read("a,label\n-,-\n1,0\n2,1\n3,None\n").preprocessing.classes, (Strings{"0", "1"}));
+  const data::Preprocessing form = read("a,label\n1,-\n2,+\n3,1\n").preprocessing;
+  EXPECT_EQ(form.classes, (Strings{"+", "-", "1"}));
+  EXPECT_EQ(labels_of(data::load_labelled(put("new.csv", "a,label\n1,-\n3,1\n"), form)), (Strings{"-", "1"}));
+}
+
 TEST_F(Table, TellsTheTaskFromTheLabelsOrAsks) {
   const auto task_of = [&](double (*label)(int)) {
     std::string text = "a,target\n";

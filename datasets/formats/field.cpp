@@ -63,9 +63,10 @@ std::uint32_t pack_number(Field& field, std::string_view cell) {
   }
   const bool is_long =
       mark == 0 ? at == cell.size() && whole <= 15 : tells && (field.decimal == 0 || field.decimal == mark);
-  const double value = is_long ? parse_plain(cell, mark).value_or(NAN) : NAN;
+  const double value = is_long ? parse_plain(cell, mark) : NAN;
   if (!fits_float(value)) return word_kind;
   if (tells) field.decimal = mark;
+  field.long_numbers.reserve(field.cells.capacity() / 4);  // Room was made for cells a quarter as long.
   field.long_numbers.push_back(value);
   return (field.long_numbers.size() - 1) << 2 | long_kind;
 }

@@ -1,6 +1,7 @@
 #include "reel/datasets/formats/text.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <memory>
 #include <numeric>
@@ -128,18 +129,17 @@ bool is_missing(std::string_view cell) {
   return cell.size() <= 4 && is_one_of(lower_case(cell), {"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"});
 }
 
-std::optional<double> parse_plain(std::string_view cell, char decimal) {
+double parse_plain(std::string_view cell, char decimal) {
   double value = 0;
   const fast_float::parse_options format{fast_float::chars_format::general, decimal};
   const auto [end, error] = fast_float::from_chars_advanced(cell.data(), cell.data() + cell.size(), value, format);
   const bool whole = error == std::errc{} && end == cell.data() + cell.size();
-  return whole && (is_digit(cell.back()) || cell.back() == decimal) ? std::optional(value)
-                                                                    : std::nullopt;  // Not "inf".
+  return whole && (is_digit(cell.back()) || cell.back() == decimal) ? value : NAN;  // Not "inf".
 }
 
 std::optional<double> parse_number(std::string_view cell, char decimal) {
   if (decimal == 0) decimal = '.';
-  if (const auto plain = parse_plain(cell, decimal)) return plain;
+  if (const double plain = parse_plain(cell, decimal); !std::isnan(plain)) return plain;
   if (std::ranges::none_of(cell, is_digit)) return {};
   bool negative = cell.starts_with('(') && cell.ends_with(')');  // As accountants write it.
   if (negative) cell = trim(cell.substr(1, cell.size() - 2));
@@ -162,8 +162,8 @@ std::optional<double> parse_number(std::string_view cell, char decimal) {
     if (grouped ? run < (first ? 1U : 2U) || run > 3 || digits[0] == '0' : !first && run != 3) return {};
   }
   if (cell.starts_with('-') || cell.find(other) != std::string_view::npos) return {};
-  const std::optional<double> value = parse_plain(digits.append(cell), decimal);
-  return value ? std::optional((negative ? -*value : *value) / unit) : value;
+  const double value = parse_plain(digits.append(cell), decimal);
+  return std::isnan(value) ? std::nullopt : std::optional((negative ? -value : value) / unit);
 }
 
 std::string list_of(const std::vector<std::string>& names) {

@@ -31,8 +31,8 @@ std::vector<int> match_names(const std::vector<std::string>& names, const std::v
 
 /// Whether a trimmed cell is empty or one of the usual words for no value.
 bool is_missing(std::string_view cell);
-/// The value of a whole cell of digits, perhaps with a minus, this decimal mark and an exponent.
-std::optional<double> parse_plain(std::string_view cell, char decimal);
+/// The value of a whole cell of digits, perhaps with a minus, this decimal mark and an exponent, or else NaN.
+double parse_plain(std::string_view cell, char decimal);
 /// The same of one that may also group its thousands, and be an amount or a percentage. A mark of 0 is a point.
 std::optional<double> parse_number(std::string_view cell, char decimal);
 

@@ -189,7 +189,8 @@ TEST_F(Kernels, LayerNorm) {
 }
 
 TEST_F(Kernels, BatchNorm) {
-  std::vector<Shape> shapes = {{4200, 9, 1}, {1, 3, 4200}, {33, 6, 400}};
+  std::vector<Shape> shapes = {{4200, 9, 1},  {1, 3, 4200},  {33, 6, 400},
+                               {45, 12, 250}, {700, 200, 1}, {130, 21, 49}};  // The last three go in pieces.
   for (int i = 0; i < 40; ++i) shapes.push_back({3 + awkward(17), awkward(35), sample.among({1, awkward(50)})});
   for (const Shape& s : shapes) {
     const Tensors x = draw({s, {s[1]}, {s[1]}});
@@ -197,6 +198,25 @@ TEST_F(Kernels, BatchNorm) {
         plain::batch_norm(x), [](const Tensors& t) { return batch_norm(t[0], {}, {}, t[1], t[2], {.training = true}); },
         x);
   }
+}
+
+TEST_F(Kernels, BatchNormInPiecesMeasuresFarFromZeroAndKeepsNanInItsChannel) {
+  const Tensor x = sample.uniform({90, 3, 500}) + sample.uniform({90, 1, 1}) + 3000;
+  select(flatten(x), 0, 50'500).assign(scalar(NAN));
+  const Tensor exact = x.to(DType::f64);
+  everywhere([&] {
+    const Tensor means = zeros({3}), variances = zeros({3});
+    batch_norm(x, means, variances, {}, {}, {.training = true, .momentum = 1});
+    EXPECT_TRUE(close(means, mean(exact, {0, 2}), 2e-7, 0));
+    EXPECT_TRUE(close(variances, var(exact, {0, 2}), 1e-4, 0));
+    const auto with_those = [&](const Tensors& t) { return batch_norm(t[0], means, variances, t[1], t[2]); };
+    const auto by_formula = [&](const Tensors& t) {
+      const auto column = [](const Tensor& values) { return unsqueeze(values, 1).to(DType::f64); };
+      return (t[0] - column(means)) / sqrt(column(variances) + 1e-5) * column(t[1]) + column(t[2]);
+    };
+    const Tensor weight = tensor({0.5, -2.0, 1.0}, DType::f32);
+    expect_close(evaluate(with_those, {x, weight, weight}), evaluate(by_formula, {exact, weight, weight}));
+  });
 }
 
 TEST_F(Kernels, Attention) {

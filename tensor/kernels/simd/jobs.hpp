@@ -173,6 +173,8 @@ struct NormalizeGradient {
   const T *g, *x, *weight, *mean, *variance;
   T* dx;
   T *dweight, *dbias;  ///< Sums over these groups are added to them.
+  /// If not 0, the array is a piece of one with so many segments, and they already hold the sums over all of that.
+  int64_t summed_segments = 0;
 };
 
 /// A window that slides along one axis. Tap t of output o reads position o * stride - padding + t * dilation.

@@ -19,7 +19,6 @@ struct Unit {
 
   const Groups& layout;
   int64_t group, groups_left;
-  int64_t ahead;
 
   /// Calls visit(offset, position, left) for each vector, of which `left` lanes are real.
   template <class Visit>
@@ -41,14 +40,11 @@ struct Unit {
   REEL_INLINE void each_channel(const Visit& visit) const {
     if constexpr (Several) {
       const Groups apart{1, layout.groups * layout.channels, layout.length / layout.channels, false, false, 0};
-      for (int64_t i = 0; i < layout.channels; ++i) visit(Unit{apart, group * layout.channels + i, 1, 0});
+      for (int64_t i = 0; i < layout.channels; ++i) visit(Unit{apart, group * layout.channels + i, 1});
     } else {
       visit(*this);
     }
   }
-
-  /// Fetches the same place in a later segment. A group's segments lie too far apart for the processor to guess that.
-  REEL_INLINE void fetch_later(const T* at) const { __builtin_prefetch(at + ahead); }
 
   /// The sums over each group of the pair that term(offset, position, left) gives. They go in blocks, lest a long one
   /// stall.
@@ -80,10 +76,12 @@ struct Unit {
     values[group] = v[0];
   }
 
-  /// A weight or a bias.
-  REEL_INLINE V affine(const T* values, T absent, int64_t position, int64_t left) const {
-    if (values == nullptr) return splat(absent);
-    return layout.affine_by_position ? load(values + position, left) : read(values);
+  /// A weight or a bias, as a function of the position and of the lanes that are left.
+  REEL_INLINE auto affine(const T* values, T absent) const {
+    const T* row = layout.affine_by_position ? values : nullptr;
+    const V same = values == nullptr || row != nullptr ? splat(absent) : read(values);
+    return [=](int64_t position, int64_t left)
+               __attribute__((always_inline)) { return row != nullptr ? load(row + position, left) : same; };
   }
 
   REEL_INLINE V inverse_deviation(const T* variances) const {
@@ -106,11 +104,10 @@ template <class T, bool SideBySide, class... Passes>
 REEL_INLINE void run_passes(const Groups& layout, int64_t begin, int64_t end, const Passes&... passes) {
   using Current = Unit<T, SideBySide>;
   const int64_t step = Current::width * (layout.segments * layout.length <= 512 ? most_at_once : 1);
-  const int64_t ahead = layout.segments == 1 ? 0 : divide_up(512, layout.length + 32) * layout.groups * layout.length;
   for (int64_t first = begin; first < end; first += step) {
     const auto run_pass = [&](const auto& pass) __attribute__((always_inline)) {
       for (int64_t group = first, i = 0; group < least(end, first + step); group += Current::width, ++i) {
-        pass(Current{layout, group, end - group, ahead}, i);
+        pass(Current{layout, group, end - group}, i);
       }
     };
     (run_pass(passes), ...);
@@ -128,12 +125,9 @@ void normalize(const Normalize<T> job) {
       layout, job.begin, job.end,
       [&](Current unit, int64_t i) {
         if (layout.fixed_statistics) return;
-        rough_means[i] = unit.sums([&](int64_t at, int64_t, int64_t left) {
-                               unit.fetch_later(job.x + at);
-                               return Two<V>{load(job.x + at, left), V{}};
-                             })
-                             .first /
-                         count;
+        rough_means[i] =
+            unit.sums([&](int64_t at, int64_t, int64_t left) { return Two<V>{load(job.x + at, left), V{}}; }).first /
+            count;
       },
       [&](Current unit, int64_t i) {
         if (layout.fixed_statistics) return;
@@ -152,13 +146,11 @@ void normalize(const Normalize<T> job) {
         const V mean = unit.read(job.mean);
         const V scale = unit.inverse_deviation(job.variance);
         unit.template each_channel<Channels>([&](Current channel) __attribute__((always_inline)) {
+          const auto weight = channel.affine(job.weight, 1);
+          const auto bias = channel.affine(job.bias, 0);
           channel.each_vector([&](int64_t at, int64_t position, int64_t left) __attribute__((always_inline)) {
-            channel.fetch_later(job.y + at);
             const V normal = (load(job.x + at, left) - mean) * scale;
-            store(
-                job.y + at,
-                fma(normal, channel.affine(job.weight, 1, position, left), channel.affine(job.bias, 0, position, left)),
-                left);
+            store(job.y + at, fma(normal, weight(position, left), bias(position, left)), left);
           });
         });
       });
@@ -170,7 +162,7 @@ void normalize(const NormalizeGradient<T> job) {
   using V = Vec<T>;
   using Current = Unit<T, SideBySide>;
   const Groups& layout = job.layout;
-  const T share = 1 / static_cast<T>(layout.segments * layout.length);
+  const T share = 1 / static_cast<T>((job.summed_segments > 0 ? job.summed_segments : layout.segments) * layout.length);
   V scales[most_at_once];
   V means_h[most_at_once];
   V means_hn[most_at_once];
@@ -181,25 +173,26 @@ void normalize(const NormalizeGradient<T> job) {
         const V scale = scales[i];
         means_h[i] = means_hn[i] = V{};
         unit.template each_channel<Channels>([&](Current channel) __attribute__((always_inline)) {
+          const auto weight = channel.affine(job.weight, 1);
           const auto [sum_h, sum_hn] =
-              channel.sums([&](int64_t at, int64_t position, int64_t left) __attribute__((always_inline)) {
-                channel.fetch_later(job.x + at);
-                channel.fetch_later(job.g + at);
-                const V normal = centred(job.x + at, mean, left) * scale;
-                V h = load(job.g + at, left);
-                if (layout.affine_by_position) {
-                  store(job.dweight + position, fma(h, normal, load(job.dweight + position, left)), left);
-                  store(job.dbias + position, h + load(job.dbias + position, left), left);
-                  h *= channel.affine(job.weight, 1, position, left);
-                }
-                return Two<V>{h, h * normal};
-              });
-          V factor = splat(share);
-          if (!layout.affine_by_position) {  // The weight is one number, and comes out of the sums.
+              job.summed_segments > 0
+                  ? Two<V>{channel.read(job.dbias), channel.read(job.dweight)}
+                  : channel.sums([&](int64_t at, int64_t position, int64_t left) __attribute__((always_inline)) {
+                      const V normal = centred(job.x + at, mean, left) * scale;
+                      V h = load(job.g + at, left);
+                      if (layout.affine_by_position) {
+                        store(job.dweight + position, fma(h, normal, load(job.dweight + position, left)), left);
+                        store(job.dbias + position, h + load(job.dbias + position, left), left);
+                        h *= weight(position, left);
+                      }
+                      return Two<V>{h, h * normal};
+                    });
+          if (!layout.affine_by_position && job.summed_segments == 0) {
             channel.write(job.dweight, sum_hn);
             channel.write(job.dbias, sum_h);
-            factor *= channel.affine(job.weight, 1, 0, 0);
           }
+          // A weight that is one number comes out of the sums.
+          const V factor = layout.affine_by_position ? splat(share) : share * weight(0, 0);
           means_h[i] += sum_h * factor;
           means_hn[i] += sum_hn * factor;
         });
@@ -211,8 +204,9 @@ void normalize(const NormalizeGradient<T> job) {
         const V offset = means_h[i];
         const V slope = scale * means_hn[i];
         unit.template each_channel<Channels>([&](Current channel) __attribute__((always_inline)) {
+          const auto weight = channel.affine(job.weight, 1);
           channel.each_vector([&](int64_t at, int64_t position, int64_t left) __attribute__((always_inline)) {
-            V h = load(job.g + at, left) * channel.affine(job.weight, 1, position, left);
+            V h = load(job.g + at, left) * weight(position, left);
             if (!layout.fixed_statistics) h -= fma(load(job.x + at, left) - mean, slope, offset);
             store(job.dx + at, h * scale, left);
           });

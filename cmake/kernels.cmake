@@ -8,6 +8,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(flags_baseline -march=x86-64)
   set(flags_avx2 ${flags_baseline} -mavx2 -mfma -mbmi2)
   set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
+  list(APPEND flags_avx512 -mavx512bf16)  # Only its intrinsics emit it, and they run only if has_fast_bf16().
 endif()
 
 file(GLOB simd_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tensor/kernels/simd/*.cpp)

@@ -168,7 +168,7 @@ class QueryBlock {
   }
   static void launch_one(Product<T> product) {
     product.only_outer_tiles = true;
-    launch(Products<T>{product, 1, 0, 0, 0});
+    launch(Products<T>{in_precision(product), 1, 0, 0, 0});
   }
 
   const Heads& heads_;

@@ -5,6 +5,10 @@
 #include <cstdlib>
 #include <ostream>
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 #include "reel/tensor/fail.hpp"
 
 namespace reel {
@@ -14,6 +18,8 @@ constinit std::atomic<int> kernels::chosen_set{-1};
 namespace {
 
 constexpr std::array<std::string_view, 3> names{"baseline", "avx2", "avx512"};
+
+constinit std::atomic<Precision> chosen_precision{Precision::f32};
 
 /// The features asked for are those that cmake/kernels.cmake turns on.
 InstructionSet highest_supported() {
@@ -57,6 +63,20 @@ void set_instruction_set(InstructionSet set) {
          to_string(highest_supported()), to_string(set));
   }
   kernels::chosen_set = static_cast<int>(set);
+}
+
+Precision matmul_precision() { return chosen_precision.load(std::memory_order_relaxed); }
+void set_matmul_precision(Precision precision) { chosen_precision = precision; }
+
+bool has_fast_bf16() {
+#ifdef __x86_64__
+  // On Intel's Sapphire Rapids the instruction takes four micro-operations, and the float32 ones that it replaces two.
+  return instruction_set() == InstructionSet::avx512 && __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+#elif defined(__aarch64__) && defined(__linux__)
+  return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
+#else
+  return false;
+#endif
 }
 
 std::string_view to_string(InstructionSet set) { return names.at(static_cast<std::size_t>(set)); }

@@ -28,6 +28,11 @@ inline int64_t lanes_in_use(DType dtype) {
   return (int64_t{16} << static_cast<int>(instruction_set())) / static_cast<int64_t>(size_of(dtype));
 }
 
+/// Whether products of this dtype are to round their operands to bfloat16, where that gains.
+inline bool may_round(DType dtype) {
+  return matmul_precision() == Precision::bf16 && dtype == DType::f32 && has_fast_bf16();
+}
+
 /// `dispatch` for a dtype that is known to be float32 or float64.
 template <class Function>
 decltype(auto) dispatch_floating(DType dtype, Function&& function) {

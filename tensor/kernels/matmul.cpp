@@ -31,6 +31,7 @@ void multiply_stacks(const Tensor& c, const Tensor& a, const Tensor& b) {
   const int64_t m = c.size(-2), n = c.size(-1), k = a.size(-1);
   Product<T> first{m, n, k, first_matrix<T>(a, false), first_matrix<T>(b, true), raw::data<T>(c), n};
   const bool turned = turn_column(first);
+  first = in_precision(first);
   const int64_t count = c.numel() / (m * n);
   if (count == 1) return launch(first);
   Walk<3> walk;
@@ -141,7 +142,7 @@ Tensor matmul(const Tensor& a, const Tensor& b, Transposed transposed, const Ten
                    n,
                    raw::data_or_null<T>(bias_copy.defined() ? bias_copy : bias)};
     turn_column(job);
-    launch(job);
+    launch(in_precision(job));
   });
   return c;
 }

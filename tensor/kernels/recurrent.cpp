@@ -12,6 +12,7 @@
 #include "reel/tensor/create.hpp"
 #include "reel/tensor/kernels/copy.hpp"
 #include "reel/tensor/kernels/launch.hpp"
+#include "reel/tensor/kernels/matmul.hpp"
 #include "reel/tensor/kernels/reduce.hpp"
 #include "reel/tensor/runtime/parallel.hpp"
 #include "reel/tensor/runtime/settings.hpp"
@@ -209,12 +210,12 @@ void run_blocks(const PassPlan& plan, int64_t first, int64_t last, const PassInp
       const int64_t end = std::min(begin + block.run_steps(), block.steps());
       int64_t cell = trail != nullptr ? block.first_cell() + block.cells(0, begin) : 0;
       block.gather(x.data, in.x, begin, end, features);
-      launch(Product<T>{block.cells(begin, end), gates, features, x.from(0), weight_matrix<T>(w_ih), from_input[cell],
-                        gates, raw::data_or_null<T>(b_ih)});
+      launch(in_precision<T>({block.cells(begin, end), gates, features, x.from(0), weight_matrix<T>(w_ih),
+                              from_input[cell], gates, raw::data_or_null<T>(b_ih)}));
       for (int64_t step = begin; step < end; ++step) {
         const int64_t rows = block.cells(step, step + 1);
-        launch(Product<T>{rows, gates, width, h.from(0), weight_matrix<T>(w_hh), from_state.data, gates,
-                          raw::data_or_null<T>(b_hh)});
+        launch(in_precision<T>({rows, gates, width, h.from(0), weight_matrix<T>(w_hh), from_state.data, gates,
+                                raw::data_or_null<T>(b_hh)}));
         launch(CellStep<T>{plan.pass.cell, rows, width, from_input[cell], from_state.data, h.data, c.data, kept[cell],
                            kept.stride});
         block.scatter(h.data, out.y, step, step + 1);
@@ -252,7 +253,7 @@ void run_block_backward(const PassPlan& plan, int64_t index, const PassInputs& i
       Product<T> through_w_hh{rows,    width, gates, d_from_state.from(cell), weight_matrix<T>(in.weight_hh),
                               dh.data, width};
       through_w_hh.accumulate = gru;
-      launch(through_w_hh);
+      launch(in_precision(through_w_hh));
     }
 
     // The block's part of `total` gains a b, which is [m, n].
@@ -260,7 +261,7 @@ void run_block_backward(const PassPlan& plan, int64_t index, const PassInputs& i
       if (!total.defined()) return;
       Product<T> product{m, n, cells, a, b, raw::data<T>(total) + index * m * n, n};
       product.accumulate = end < block.steps();
-      launch(product);
+      launch(in_precision(product));
     };
     const T one = 1;
     if (d.weight_ih.defined()) block.gather(x.data, in.x, begin, end, features);
@@ -269,8 +270,8 @@ void run_block_backward(const PassPlan& plan, int64_t index, const PassInputs& i
     add_product(d.bias_ih, 1, gates, {&one, 0, 0}, d_from_input.from(0));
     add_product(d.bias_hh, 1, gates, {&one, 0, 0}, d_from_state.from(0));
     if (d.x.defined()) {
-      launch(
-          Product<T>{cells, features, gates, d_from_input.from(0), weight_matrix<T>(in.weight_ih), x.data, features});
+      launch(in_precision<T>(
+          {cells, features, gates, d_from_input.from(0), weight_matrix<T>(in.weight_ih), x.data, features}));
       block.scatter(x.data, d.x, begin, end);
     }
   }

@@ -32,6 +32,17 @@ std::vector<InstructionSet> supported_instruction_sets();
 InstructionSet instruction_set();
 void set_instruction_set(InstructionSet set);
 
+/// What matrix products, convolutions, attention and recurrent layers do to float32 operands. With bf16, those that are
+/// large enough to gain round them to bfloat16, and still add in float32. Every tensor keeps its dtype.
+enum class Precision : std::uint8_t { f32, bf16 };
+
+/// It starts as f32.
+Precision matmul_precision();
+void set_matmul_precision(Precision precision);
+/// Whether this processor multiplies bfloat16 faster than float32, in the instruction set in use. If not,
+/// Precision::bf16 changes nothing.
+bool has_fast_bf16();
+
 std::string_view to_string(InstructionSet set);
 std::ostream& operator<<(std::ostream& out, InstructionSet set);
 

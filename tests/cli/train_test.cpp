@@ -244,6 +244,24 @@ TEST_F(Train, CentredPixelsResumeToTheSameBitsAndTheCheckpointTakesPlainOnes) {
   EXPECT_EQ(output({"predict", "run/checkpoint.safetensors", "pictures"}), output({"predict", "run", "pictures"}));
 }
 
+TEST_F(Train, Bf16IsRecordedAndResumesToTheSameBits) {
+  const Words recipe{"train", "--sample", "--model", "mlp:64", "--batch-size", "32", "--epochs", "12"};
+  const Words in_bf16 = recipe + Words{"--precision", "bf16", "--out"};
+  const Outcome unbroken = reel(in_bf16 + Words{"unbroken", "--json", "--threads", "1"});
+  EXPECT_TRUE(mentions(unbroken.err, {has_fast_bf16() ? "too small to gain" : "this processor has no fast bf16"}));
+  EXPECT_EQ(json::parse(unbroken.out).at("precision"), has_fast_bf16() ? "bf16" : "float32");
+  output(recipe + Words{"--out", "float32"});
+  EXPECT_EQ(contents("float32/model.safetensors") != contents("unbroken/model.safetensors"), has_fast_bf16());
+
+  Process process(folder.path(), in_bf16 + Words{"run"});
+  process.run_until([&] { return exists("run/metrics.jsonl"); });
+  ASSERT_EQ(process.stop(SIGINT).status, -SIGINT);
+  EXPECT_TRUE(refuses(2, {"train", "--resume", "--out", "run", "--precision", "float32"}, {"--precision bf16"}));
+  output({"train", "--resume", "--out", "run"});
+  EXPECT_TRUE(contents("run/model.safetensors") == contents("unbroken/model.safetensors"));
+  EXPECT_EQ(metrics("run"), metrics("unbroken"));
+}
+
 TEST_F(Train, ResumesFromAPathThatIsNotUtf8) {
   fs::rename(folder / "points.csv", folder / "p\xE9.csv");
   EXPECT_EQ(result({"p\xE9.csv", "--epochs", "1", "--out", "r\xE9"}).at("out"), "r\\xE9");

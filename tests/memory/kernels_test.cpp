@@ -48,15 +48,21 @@ TEST_F(OnOneThread, NoKernelCallsTheSystemAllocatorInASteadyStep) {
            {"3 x 3", {{16, 64, 8, 8}, {64, 64, 3, 3}}, convolve({.padding = 1})},
            {"tiny pictures", {{16, 64, 2, 2}, {64, 64, 3, 3}}, convolve({.stride = 2, .padding = 1})},
            {"depthwise", {{4, 32, 9, 9}, {32, 1, 3, 3}}, convolve({.groups = 32})},
+           {"batch norm",
+            {{64, 16, 256}},
+            [](const Tensors& x) { return batch_norm(x[0], {}, {}, {}, {}, {.training = true}); }},
            {"tiny products", {{100, 3, 3}, {100, 3, 1}}, multiply},
            {"a shared matrix", {{30, 20}, {9, 20, 5}}, multiply},
            {"zeros", {{64, 200}, {200, 300}}, [](const Tensors& x) { return matmul(relu(x[0] - 1), x[1]); }},
            {"attention", {{2, 150, 8}, {2, 200, 8}}, attend}}) {
     const auto pass = pass_of(use);
-    for (int i = 0; i < 3; ++i) pass();
-    const int64_t before = heap::requests();
-    pass();
-    EXPECT_EQ(heap::requests(), before) << use.name;
+    for (const Precision precision : {Precision::bf16, Precision::f32}) {
+      set_matmul_precision(precision);
+      for (int i = 0; i < 3; ++i) pass();
+      const int64_t before = heap::requests();
+      pass();
+      EXPECT_EQ(heap::requests(), before) << use.name;
+    }
   }
 }
 

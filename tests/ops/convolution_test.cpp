@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "reel/tensor/runtime/settings.hpp"
 #include "tests/ops/evaluate.hpp"
 #include "tests/ops/plain_loops.hpp"
 #include "tests/support/support.hpp"
@@ -46,6 +47,17 @@ struct Convolutions : ::testing::Test {
     return first;
   }
 
+  static void check_rounded(kernels::Convolution c, const Tensors& inputs, const Conv2dOptions& o, const Tensor& seed) {
+    const Tensors want =
+        plain::conv2d({plain::rounded(inputs[0]), plain::rounded(inputs[1]), inputs[2]}, o, plain::rounded(seed));
+    for (const auto method : {ConvolutionMethod::rounded_across_pixels, ConvolutionMethod::rounded_across_channels}) {
+      SCOPED_TRACE(fmt::format("method {}: {} with {}", static_cast<int>(method), to_string(inputs[0].shape()),
+                               to_string(inputs[1].shape())));
+      c.method = method;
+      expect_close(solve(c, inputs, seed, DType::f32), want);
+    }
+  }
+
   static void check(const Tensors& inputs, const Conv2dOptions& o) {
     using enum ConvolutionMethod;
     const Tensors want = plain::conv2d(inputs, o);
@@ -67,6 +79,7 @@ struct Convolutions : ::testing::Test {
       }
     }
     expect_close(evaluate([&](const Tensors& t) { return conv2d(t[0], t[1], t[2], o); }, inputs), want);
+    if (has_fast_bf16()) check_rounded(c, inputs, o, seed_for(want[0].shape(), DType::f32));
   }
 
   Sampler sample{2025};

@@ -11,8 +11,11 @@ namespace {
 /// An op whose output is a sum of products of its first two inputs' elements, plus those of a third.
 class Products {
  public:
-  Products(const Tensors& inputs, const Shape& shape)
-      : inputs_(inputs), shape_(shape), g_(seed_for(shape, DType::f64).to_vector<double>()), y_(g_.size()) {
+  Products(const Tensors& inputs, const Shape& shape, const Tensor& seed = {})
+      : inputs_(inputs),
+        shape_(shape),
+        g_((seed.defined() ? seed : seed_for(shape, DType::f64)).to_vector<double>()),
+        y_(g_.size()) {
     for (const Tensor& input : inputs) {
       x_.push_back(input.to_vector<double>());
       dx_.emplace_back(input.numel());
@@ -232,12 +235,22 @@ Tensors linear(const Tensors& inputs) {
   return products.results();
 }
 
-Tensors conv2d(const Tensors& inputs, const Conv2dOptions& o) {
+Tensor rounded(const Tensor& x) {
+  std::vector<float> values = x.to_vector<float>();
+  for (float& value : values) {
+    int exponent = 0;
+    const double fraction = std::frexp(value, &exponent);
+    value = static_cast<float>(std::ldexp(std::nearbyint(fraction * 256), exponent - 8));
+  }
+  return tensor(values, x.shape());
+}
+
+Tensors conv2d(const Tensors& inputs, const Conv2dOptions& o, const Tensor& seed) {
   const Shape x = inputs[0].shape();
   const Shape w = inputs[1].shape();
   const Windows rows = sliding(x[2], w[2], o.stride.height, o.padding.height, o.dilation.height, false);
   const Windows columns = sliding(x[3], w[3], o.stride.width, o.padding.width, o.dilation.width, false);
-  Products products(inputs, {x[0], w[0], rows.size(), columns.size()});
+  Products products(inputs, {x[0], w[0], rows.size(), columns.size()}, seed);
   int64_t out = 0;
   for (int64_t plane = 0; plane < x[0] * w[0]; ++plane) {
     const int64_t filter = plane % w[0];

@@ -12,8 +12,11 @@ namespace reel::test::plain {
 Tensors matmul(const Tensors& inputs);
 /// input [rows, in], weight [out, in] and bias [out].
 Tensors linear(const Tensors& inputs);
-/// input [N, C, H, W], weight and bias.
-Tensors conv2d(const Tensors& inputs, const Conv2dOptions& options);
+/// input [N, C, H, W], weight and bias. The output's gradient may be another than `seed_for` gives.
+Tensors conv2d(const Tensors& inputs, const Conv2dOptions& options, const Tensor& seed = {});
+
+/// The nearest bfloat16 numbers, as float32. A tie goes to the even one.
+Tensor rounded(const Tensor& x);
 
 /// [C, H, W], with every option given.
 Tensors max_pool2d(const Tensors& inputs, Size2 kernel, const MaxPool2dOptions& options);

@@ -36,6 +36,7 @@ struct EarlierRun {
     } catch (const Json::exception& error) {
       fail(ErrorCode::BadFile, "{}: the checkpoint's options are damaged: {}", path, error.what());
     }
+    options.try_emplace("precision", 1, "float32");  // Release 0.1 had no other.
     fingerprint = notes[fingerprint_key];
     form = data::Preprocessing::from_json(notes[preprocessing_key]);
   }
@@ -176,6 +177,7 @@ int train(const Arguments& typed) {
   Json result{{"epochs", recipe.epochs},
               {"steps", trainer.progress().step},
               {"parameters", parameters},
+              {"precision", recipe.precision == Precision::bf16 && has_fast_bf16() ? "bf16" : "float32"},
               {"train_rows", splits.train.size()},
               {"test_rows", splits.test.size()},
               {"out", as_utf8(folder.path())},
@@ -209,6 +211,7 @@ Command train_command() {
               {"weight-decay", "RATE", "Shrinks the weights (default: 0; adamw 0.01, or 1000 / rows on a table)"},
               {"dropout", "P", "The share of hidden units to drop in training (default: 0, and 0.25 for cnn)"},
               {"augment", "", "Shift the training pictures at random"},
+              {"precision", "NAME", "float32 (the default), or bf16 for faster products where the processor has it"},
               {"seed", "N", "Fixes the weights, the order and the dropout (default: 0)"},
               {"out", "DIR", "The run's folder (default: a new one under runs/)"},
               {"resume", "", "Continue the run in --out, with the options that it had"},

@@ -28,7 +28,8 @@ Recipe::Recipe(const Arguments& arguments)
       epochs(arguments.integer("epochs", 1, most_epochs).value_or(0)),
       batch_size(arguments.integer("batch-size", 1, 1'000'000'000).value_or(0)),
       augment(arguments.has("augment")),
-      seed(arguments.integer("seed", 0, std::numeric_limits<int64_t>::max()).value_or(0)) {
+      seed(arguments.integer("seed", 0, std::numeric_limits<int64_t>::max()).value_or(0)),
+      precision(arguments.choice("precision", {"float32", "bf16"}) == "bf16" ? Precision::bf16 : Precision::f32) {
   architecture.dropout = arguments.real("dropout", 1).value_or(architecture.dropout);
   if (lr == 0) throw UsageError("--lr is 0, so nothing would be learned.");
 }
@@ -65,6 +66,7 @@ Arguments::Values Recipe::values() const {
   set("epochs", epochs);
   set("batch-size", batch_size);
   set("seed", seed);
+  set("precision", precision == Precision::bf16 ? "bf16" : "float32");
   if (augment) set("augment", "");
   return values;
 }
@@ -75,6 +77,10 @@ std::string Recipe::description() const {
   if (weight_decay > 0) text += fmt::format(", weight decay {:.3g}", weight_decay);
   if (architecture.dropout > 0) text += fmt::format(", dropout {}", architecture.dropout);
   if (augment) text += fmt::format(", shifts of up to {} px", shift);
+  if (precision == Precision::bf16) {
+    text += has_fast_bf16() ? ", bf16 (but float32 for products too small to gain)"
+                            : ", float32 (this processor has no fast bf16)";
+  }
   return text;
 }
 

@@ -5,6 +5,7 @@
 #include "command.hpp"
 #include "reel/datasets/dataset.hpp"
 #include "reel/framework/optim/optimizers.hpp"
+#include "reel/tensor/runtime/settings.hpp"
 #include "training/architecture.hpp"
 
 namespace reel::cli {
@@ -35,6 +36,7 @@ struct Recipe {
   bool augment;
   int shift = 0;  ///< In pixels.
   int64_t seed;
+  Precision precision;  ///< Of the training steps. Tests are in float32, as `reel eval` is.
 };
 
 }  // namespace reel::cli

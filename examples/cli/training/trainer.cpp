@@ -73,7 +73,9 @@ int Trainer::run() {
   if (progress_.epoch == recipe_.epochs) test();
   while (progress_.epoch < recipe_.epochs) {
     centring_.unfold();
+    set_matmul_precision(recipe_.precision);
     const int signal = train_epoch(parallel);
+    set_matmul_precision(Precision::f32);
     centring_.fold();
     if (signal != 0) {
       checkpoint();

@@ -213,10 +213,11 @@ void target_across_channels(const Arrangement& a, double cost) {
         const T* filters = raw::data<T>(packed) + (unit * a.panels + panel) * a.panel_size();
         for (const auto& rectangle : rectangles.of(slab.rows)) {
           const auto lists = rectangles.lists(rectangle);
-          launch(ListedProduct<T>{
-              slab.pictures.size() * rectangle.pixels, a.vectors_in(panel).size(), rectangle.terms, source.data(),
-              lists.source_pixels, lists.source_terms, filters, lists.filter_terms, target.data(), lists.target_pixels,
-              a.p.bias.defined() ? filters + a.panel_size() - a.panel_width : nullptr, false, a.across_groups});
+          launch(ListedProduct<T>{slab.pictures.size() * rectangle.pixels, a.vectors_in(panel).size(), rectangle.terms,
+                                  source.data(), lists.source_pixels, lists.source_terms, filters, lists.filter_terms,
+                                  target.data(), lists.target_pixels,
+                                  a.p.bias.defined() ? filters + a.panel_size() - a.panel_width : nullptr, false,
+                                  a.across_groups, a.p.operands});
         }
         target.store(slab, unit, a.vectors_in(panel));
       }
@@ -255,12 +256,12 @@ void filter_gradients_across_channels(const Arrangement& a, double cost) {
           if (index == own.begin && !overwrites) std::fill_n(sum, channels.size() * taps * a.panel_width, T{});
           if (index == own.begin && channels.begin == 0) std::fill_n(bias, a.panel_width, T{});
           g.load(slab, unit, a.vectors_in(panel));
-          if (channels.begin == 0 && a.p.bias.defined()) g.add_up(slab, {0, width}, bias);
+          if (channels.begin == 0 && a.p.bias.defined()) g.add_up(slab, width, bias);
           for (const auto& rectangle : rectangles.of(slab.rows)) {
             const auto lists = rectangles.lists(rectangle);
             launch(ListedProduct<T>{rectangle.terms, width, slab.pictures.size() * rectangle.pixels, x.data(),
                                     lists.source_terms, lists.source_pixels, g.data(), lists.target_pixels, sum,
-                                    lists.filter_terms, nullptr, !overwrites, a.across_groups});
+                                    lists.filter_terms, nullptr, !overwrites, a.across_groups, a.p.operands});
           }
         }
       }

@@ -158,7 +158,8 @@ void output_across_pixels(const Problem& p, const Unfolding& u, double cost) {
                         .c_row_stride = p.outputs(),
                         .row_bias = p.bias.defined() ? raw::data<T>(p.bias) + filter : nullptr,
                         .b_rows = u.in_place ? nullptr : patch_rows.data(),
-                        .only_outer_tiles = true});
+                        .only_outer_tiles = true,
+                        .operands = p.operands});
     }
   });
 }
@@ -195,7 +196,8 @@ void input_gradient_across_pixels(const Problem& p, const Unfolding& u, double c
             .c_row_stride = u.in_place ? p.inputs() : u.column_size,
             .accumulate = row >= u.phases,
             .only_outer_tiles = true,
-            .b_has_slack = g_end - g >= p.filters * p.outputs() + p.lanes});
+            .b_has_slack = g_end - g >= p.filters * p.outputs() + p.lanes,
+            .operands = p.operands});
       }
       if (!u.in_place) u.fold(first, dx, channels.size(), places);
     }
@@ -215,7 +217,7 @@ void filter_gradients_across_pixels(const Problem& p, const Unfolding& u, double
     const Pooled<int64_t> patch_rows = u.patch_rows(channels.size());
     const int64_t picture_size = (u.in_place ? p.groups * p.channels : channels.size()) * u.channel_size;
     Pooled<T> unfolded(u.in_place ? 0 : u.slabs.bundle * picture_size);
-    const Pooled<T> ones(p.bias.defined() && channels.begin == 0 ? u.slabs.band * p.width.output : 0, T{1});
+    const Pooled<T> ones(p.bias.defined() && channels.begin == 0 ? u.slabs.band * p.width.output : 0, p.one<T>());
     for (int64_t task = box[0].begin; task < box[0].end; ++task) {
       const int64_t group = task % p.groups;
       T* const sum = raw::data<T>(sums) + (task * p.filters + filters.begin) * (depth + 1);
@@ -239,7 +241,8 @@ void filter_gradients_across_pixels(const Problem& p, const Unfolding& u, double
                      .b_segment_stride = picture_size,
                      .c = sum + channels.begin * p.taps(),
                      .c_row_stride = depth + 1,
-                     .accumulate = slab > slabs.begin};
+                     .accumulate = slab > slabs.begin,
+                     .operands = p.operands};
         launch(dots);
         if (ones.empty()) continue;
         dots.n = 1;
@@ -273,7 +276,8 @@ double cost_across_pixels(const Problem& p) {
                                                 : real(1 + (1 + step) * divide_up(p.width.output, p.lanes));
   const double moving = copies * (60 + real(p.channels) * (rows + real(u.halo)) * row_copy);
   const double arithmetic = filters * depth * vectors;
-  const double streaming = real(p.x.numel() + p.y.numel()) / real(p.lanes);
+  const double streaming =
+      real(p.batch * p.groups * (p.channels * p.inputs() + p.filters * p.outputs())) / real(p.lanes);
   const double weights = real(p.weight.numel());
   switch (p.wanted) {
     case Wanted::output:

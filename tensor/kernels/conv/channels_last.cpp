@@ -123,12 +123,18 @@ void Pixels<T>::move(const Slab& slab, int64_t unit, Range vectors, bool stores)
 }
 
 template <class T>
-void Pixels<T>::add_up(const Slab& slab, Range own_vectors, T* totals) const {
-  const int64_t lanes = arrangement_.p.lanes;
-  Pooled<T> sums(own_vectors.size() * lanes);
-  launch(Fold<T>{Reduce::sum, sums.data(), data() + own_vectors.begin * lanes, 1, 0, std::ssize(sums), 1,
-                 slab.pictures.size() * slab.rows.size() * side_.columns, width_});
-  for (const T sum : sums) *totals++ += sum;
+void Pixels<T>::add_up(const Slab& slab, int64_t vectors, T* totals) const {
+  const T one = arrangement_.p.one<T>();
+  launch(Product<T>{.m = 1,
+                    .n = vectors * arrangement_.p.lanes,
+                    .k = slab.pictures.size() * slab.rows.size() * side_.columns,
+                    .a = {&one, 0, 0},
+                    .b = {data(), width_, 1},
+                    .c = totals,
+                    .c_row_stride = 0,
+                    .accumulate = true,
+                    .only_outer_tiles = true,
+                    .operands = arrangement_.p.operands});
 }
 
 template class Pixels<float>;

@@ -60,8 +60,8 @@ class Pixels {
 
   void load(const Slab& slab, int64_t unit, Range vectors) const { move(slab, unit, vectors, false); }
   void store(const Slab& slab, int64_t unit, Range vectors) const { move(slab, unit, vectors, true); }
-  /// Adds the sum over a slab's pixels to `totals`.
-  void add_up(const Slab& slab, Range own_vectors, T* totals) const;
+  /// Adds the sum of the first vectors of a slab's pixels to `totals`.
+  void add_up(const Slab& slab, int64_t vectors, T* totals) const;
 
   T* data() const { return raw::data<T>(values_) + width_; }
   int64_t width() const { return width_; }

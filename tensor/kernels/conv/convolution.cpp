@@ -22,11 +22,17 @@ bool is_pointwise(const WindowAxis& axis) {
 
 ConvolutionMethod cheapest_method(const Problem& problem, bool may_subtract) {
   using enum ConvolutionMethod;
-  return std::min({std::pair{cost_across_pixels(problem), across_pixels},
-                   std::pair{cost_channels_last(problem, false), across_channels},
-                   std::pair{problem.groups > 1 ? cost_channels_last(problem, true) : HUGE_VAL, across_groups},
-                   std::pair{may_subtract ? cost_by_winograd(problem) : HUGE_VAL, winograd}})
-      .second;
+  auto best = std::min({std::pair{cost_across_pixels(problem), across_pixels},
+                        std::pair{cost_channels_last(problem, false), across_channels},
+                        std::pair{problem.groups > 1 ? cost_channels_last(problem, true) : HUGE_VAL, across_groups},
+                        std::pair{may_subtract ? cost_by_winograd(problem) : HUGE_VAL, winograd}});
+  if (may_round(problem.x.dtype())) {  // Winograd's method is left out, for it would magnify the rounding.
+    const Problem paired = with_paired_sizes(problem);
+    const auto with_pairing = [&](double cost) { return cost_of_pairing(problem) + 1.1 * cost; };
+    best = std::min({best, std::pair{with_pairing(cost_across_pixels(paired)), rounded_across_pixels},
+                     std::pair{with_pairing(cost_channels_last(paired, false)), rounded_across_channels}});
+  }
+  return best.second;
 }
 
 void solve(Wanted wanted, Convolution c, const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& y) {
@@ -39,18 +45,18 @@ void solve(Wanted wanted, Convolution c, const Tensor& x, const Tensor& weight, 
   } else if (is_pointwise(c.height) && c.height.input == 1) {
     c.height = std::exchange(c.width, single);
   }
-  const Problem problem{wanted,
-                        c.height,
-                        c.width,
-                        x.shape()[0],
-                        c.groups,
-                        weight.shape()[1],
-                        weight.shape()[0] / c.groups,
-                        lanes_in_use(x.dtype()),
-                        contiguous(x),
-                        contiguous(weight),
-                        contiguous(bias),
-                        contiguous(y)};
+  Problem problem{wanted,
+                  c.height,
+                  c.width,
+                  x.shape()[0],
+                  c.groups,
+                  weight.shape()[1],
+                  weight.shape()[0] / c.groups,
+                  lanes_in_use(x.dtype()),
+                  contiguous(x),
+                  contiguous(weight),
+                  contiguous(bias),
+                  contiguous(y)};
 
   using enum ConvolutionMethod;
   ConvolutionMethod method = c.method == cheapest ? cheapest_method(problem, true) : c.method;
@@ -58,7 +64,10 @@ void solve(Wanted wanted, Convolution c, const Tensor& x, const Tensor& weight, 
     if (solve_by_winograd(problem)) return;
     method = cheapest_method(problem, false);
   }
-  if (method == across_pixels) return solve_across_pixels(problem);
+  if (method == rounded_across_pixels || method == rounded_across_channels) {
+    problem = with_paired_operands(problem);
+  }
+  if (method == across_pixels || method == rounded_across_pixels) return solve_across_pixels(problem);
   solve_channels_last(problem, method == across_groups);
 }
 

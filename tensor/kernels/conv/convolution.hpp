@@ -14,7 +14,9 @@ enum class ConvolutionMethod : std::uint8_t {
   across_pixels,
   across_channels,
   across_groups,
-  winograd,  ///< Only for 3 x 3 or 5 x 5, with no stride or dilation.
+  winograd,               ///< Only for 3 x 3 or 5 x 5, with no stride or dilation.
+  rounded_across_pixels,  ///< These two need has_fast_bf16().
+  rounded_across_channels,
 };
 
 struct Convolution {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <vector>
 
 #include "reel/tensor/kernels/conv/convolution.hpp"
@@ -46,7 +47,13 @@ struct Problem {
   int64_t lanes;              ///< Of a vector
   /// Contiguous, and not empty. Those that are wanted are written, and in the backward passes y is its gradient.
   Tensor x, weight, bias, y;
+  Operands operands = Operands::plain;  ///< Plain or paired
 
+  /// The operand whose products with y add up to the bias's gradient.
+  template <class T>
+  T one() const {
+    return operands == Operands::paired ? std::bit_cast<float>(0x3F80'3F80U) : 1;
+  }
   int64_t taps() const { return height.kernel * width.kernel; }
   int64_t inputs() const { return height.input * width.input; }
   int64_t outputs() const { return height.output * width.output; }
@@ -65,6 +72,12 @@ void solve_channels_last(const Problem& problem, bool across_groups);
 double cost_by_winograd(const Problem& problem);
 /// Returns whether the result is finite. If not it may be wrong: the method subtracts, and makes NaN of an infinity.
 bool solve_by_winograd(const Problem& problem);
+
+/// The sizes of the problem with its terms in pairs, and so with half the channels, filters or pictures to sum over.
+Problem with_paired_sizes(Problem problem);
+double cost_of_pairing(const Problem& problem);
+/// That problem, with rounded operands.
+Problem with_paired_operands(const Problem& problem);
 
 /// The work is cut at least this many ways where it can be.
 inline constexpr int64_t enough_parts = 16;

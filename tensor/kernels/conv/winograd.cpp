@@ -230,7 +230,7 @@ bool add_up_by_winograd(const Tiling& tiling, Tiles<T>& x, Tiles<T>& g, int64_t 
       if (index == slabs.begin && width < a.panel_vectors)
         std::fill_n(taps, channels.size() * a.p.taps() * a.panel_width, T{});
       g.pixels().load(covered, unit, a.vectors_in(panel));
-      if (channels.begin == 0 && a.p.bias.defined()) g.pixels().add_up(covered, {0, width}, bias);
+      if (channels.begin == 0 && a.p.bias.defined()) g.pixels().add_up(covered, width, bias);
       g.to_points(tiles, width, out);
       launch(Products<T>{{.m = channels.size(),
                           .n = width * a.p.lanes,

@@ -7,7 +7,7 @@ namespace reel::kernels::REEL_ISA {
 namespace {
 
 /// Outer tiles whose operands are found through lists, for `tiles` times Rows rows from `first` on.
-template <int Rows, int Vectors, bool Lanewise, class T>
+template <int Rows, int Vectors, bool Lanewise, bool Paired, class T>
 void listed_tiles(const ListedProduct<T>& job, int64_t first, int64_t tiles) {
   for (; tiles > 0; --tiles, first += Rows) {
     Vec<T> sums[Rows][Vectors];
@@ -21,7 +21,7 @@ void listed_tiles(const ListedProduct<T>& job, int64_t first, int64_t tiles) {
     }
     for (int64_t p = 0; p < job.k; ++p) {
       const int64_t column = job.a_columns[p];
-      add_outer_product(sums, job.b + job.b_rows[p], [&](int r) __attribute__((always_inline)) {
+      add_outer_product<Paired>(sums, job.b + job.b_rows[p], [&](int r) __attribute__((always_inline)) {
         return Lanewise ? load(rows[r] + column) : splat(rows[r][column]);
       });
     }
@@ -46,10 +46,10 @@ void run(const ListedProduct<T>& job) {
   static constexpr auto table = []<int... I>(std::integer_sequence<int, I...>) {
     struct {
       void (*at[sizeof...(I)])(const ListedProduct<T>&, int64_t, int64_t);
-    } functions{{listed_tiles<least(I % 9 + 1, most_listed_rows(I % shapes / 9 + 1)), I % shapes / 9 + 1, (I >= shapes),
-                              T>...}};
+    } functions{{listed_tiles < least(I % 9 + 1, most_listed_rows(I % shapes / 9 + 1)), I % shapes / 9 + 1,
+                 I / shapes == 1, I / shapes == 2, T > ...}};
     return functions;
-  }(std::make_integer_sequence<int, 2 * shapes>{});
+  }(std::make_integer_sequence<int, (1 + kinds_of_tile<T>)*shapes>{});
 
   if (job.m == 0) return;
   const int64_t depth = job.k <= 192 ? job.k : divide_up(job.k, divide_up(job.k, 128));  // Keeps b in the first level
@@ -64,7 +64,11 @@ void run(const ListedProduct<T>& job) {
     do {
       block.k = least(depth, left);
       rows.for_each_run([&](int64_t first, int64_t tiles, int64_t size) {
-        table.at[(job.lanewise ? shapes : 0) + (vectors - 1) * 9 + size - 1](block, first, tiles);
+        table.at[(job.lanewise                       ? 1
+                  : job.operands == Operands::paired ? 2
+                                                     : 0) *
+                     shapes +
+                 (vectors - 1) * 9 + size - 1](block, first, tiles);
       });
       block.a_columns += block.k;
       block.b_rows += block.k;

@@ -18,7 +18,8 @@ struct ListedProduct {
   const int64_t* c_rows;
   const T* bias;  ///< A row, or null.
   bool accumulate;
-  bool lanewise;  ///< Each element of a is a vector, so that each lane has a product of its own.
+  bool lanewise;      ///< Each element of a is a vector, so that each lane has a product of its own.
+  Operands operands;  ///< Plain, or paired if they are not lanewise.
 };
 
 /// Each element of out [planes, rows, width.input] gets the sum of those of in [planes, width.kernel, rows,

@@ -93,6 +93,10 @@ struct Matrix {
   int64_t row_stride, column_stride;
 };
 
+/// Two bfloat16 fit in the place of a float, and one instruction multiplies two such pairs and adds both products. So a
+/// product of rounded operands is one of paired operands, with half as many terms, and all else stays as it is.
+enum class Operands : std::uint8_t { plain, to_round, paired };
+
 /// c [m, n] = a [m, k] b [k, n] + bias. The rows of c are contiguous.
 template <class T>
 struct Product {
@@ -108,6 +112,7 @@ struct Product {
   /// For a caller that cuts a product up itself: the choice of tile goes by the sizes, and would change the bits.
   bool only_outer_tiles = false;
   bool b_has_slack = false;  ///< Each row of b may be read a vector past its end.
+  Operands operands = Operands::plain;
 };
 
 /// Without origins, out[i, j] is the square root of the sum over t of (a[i, t] - b[t, j])². With them, it is the sum of

@@ -20,28 +20,32 @@ int64_t cost_of(int64_t m, int64_t n, int64_t k) { return m * n * k / 8 + (m * k
 template <class T>
 class PanelTiles {
  public:
-  REEL_INLINE PanelTiles(int64_t m, int64_t columns)
-      : vectors_(divide_up(columns, lanes<T>)), cuts_(m, max_rows(vectors_)) {}
+  REEL_INLINE PanelTiles(int64_t m, int64_t columns, Operands operands)
+      : vectors_(divide_up(columns, lanes<T>)),
+        first_((operands == Operands::paired ? shapes : 0) + (vectors_ - 1) * 8),
+        cuts_(m, max_rows(vectors_)) {}
 
   REEL_INLINE void run(Panel<T> panel) const {
     static constexpr auto table = []<int... I>(std::integer_sequence<int, I...>) {
       struct {
         void (*at[sizeof...(I)])(const Panel<T>&);
-      } functions{{outer_tiles<least(I % 8 + 1, max_rows(I / 8 + 1)), I / 8 + 1, T>...}};
+      } functions{
+          {outer_tiles<least(I % 8 + 1, max_rows(I % shapes / 8 + 1)), I % shapes / 8 + 1, (I >= shapes), T>...}};
       return functions;
-    }(std::make_integer_sequence<int, 8 * max_vectors>{});
+    }(std::make_integer_sequence<int, kinds_of_tile<T> * shapes>{});
 
     cuts_.for_each_run([&](int64_t row, int64_t tiles, int64_t rows) __attribute__((always_inline)) {
       panel.tiles = tiles;
       panel.a = from(panel.a, row, 0);
       panel.c += row * panel.c_row_stride;
       panel.row_bias = from(panel.row_bias, row);
-      table.at[(vectors_ - 1) * 8 + rows - 1](panel);
+      table.at[first_ + rows - 1](panel);
     });
   }
 
  private:
-  int64_t vectors_;
+  static constexpr int shapes = 8 * max_vectors;
+  int64_t vectors_, first_;
   Cuts cuts_;
 };
 
@@ -93,7 +97,7 @@ void multiply_dense_block(const Product<T>& job) {
     } else if (job.b_rows == nullptr && column + columns < job.n) {
       next = from(b, 0, columns);
     }
-    PanelTiles<T>(job.m, columns)
+    PanelTiles<T>(job.m, columns, job.operands)
         .run({0, columns, job.k, job.a, b.data, b.row_stride, job.b_rows, job.c + column, job.c_row_stride,
               job.accumulate, from(job.column_bias, column), job.row_bias, next});
     column += columns;
@@ -118,7 +122,7 @@ double density(const Product<T>& job) {
 /// Skipping zeros breaks even where a third of the elements are not zero. At a fifth it is 1.2 to 2 times as fast as
 /// the dense tiles, and at a tenth 1.5 to 3 times.
 template <class T>
-void multiply_block(const Product<T>& job) {
+void multiply_sparse_or_dense_block(const Product<T>& job) {
   if constexpr (std::is_same_v<T, float>) {
     const bool may_skip = job.m >= 16 && job.k >= 32 && job.n >= 8 * lanes<T> && job.b_rows == nullptr &&
                           job.row_bias == nullptr && !job.only_outer_tiles &&
@@ -130,11 +134,54 @@ void multiply_block(const Product<T>& job) {
   multiply_dense_block(job);
 }
 
+/// Pairs a block of a along k, in the layout that it has, and then one strip of b after another.
+template <class T>
+void round_and_multiply_block(const Product<T>& job) {
+  const int64_t depth = divide_up(job.k, 2);
+  const bool by_rows = job.a.column_stride == 1;
+  const int64_t a_stride = padded_stride<T>(by_rows ? depth : job.m);
+  const int64_t strip = least(job.n, 128);
+  const int64_t b_stride = padded_stride<T>(strip);
+  const Scratch<T> a((by_rows ? job.m : depth) * a_stride);
+  const Scratch<T> b(depth * b_stride);
+  const Matrix<T> paired{a.data(), by_rows ? a_stride : 1, by_rows ? 1 : a_stride};
+  run_on<REEL_ISA_NUMBER>(PairRows{job.k,
+                                   job.m,
+                                   {job.a.data, job.a.column_stride, job.a.row_stride},
+                                   a.data(),
+                                   paired.column_stride,
+                                   paired.row_stride});
+  for (int64_t column = 0; column < job.n; column += strip) {
+    Product<T> part = part_of(job, 0, job.m, column, least(strip, job.n - column));
+    run_on<REEL_ISA_NUMBER>(PairRows{job.k, part.n, part.b, b.data(), b_stride, 1});
+    part.k = depth;
+    part.a = paired;
+    part.b = {b.data(), b_stride, 1};
+    part.b_has_slack = true;
+    part.operands = Operands::paired;
+    multiply_sparse_or_dense_block(part);
+  }
+}
+
+template <class T>
+void multiply_block(const Product<T>& job) {
+  if constexpr (has_pairs<T>) {
+    if (job.operands == Operands::to_round) return round_and_multiply_block(job);
+  }
+  multiply_sparse_or_dense_block(job);
+}
+
+/// How many of its terms take the room of one element in a block.
+template <class T>
+int64_t terms_in_element(const Product<T>& job) {
+  return job.operands == Operands::to_round ? 2 : 1;
+}
+
 /// Blocks along k are summed apart and then added in order, so their depth decides the bits, and no thread's share may
 /// change it. In a weight's gradient gᵀ x, k is the batch, and an even number of blocks lets threads share that.
 template <class T>
 int64_t block_depth(const Product<T>& job) {
-  const int64_t blocks = divide_up(job.k, max_depth<T>);
+  const int64_t blocks = divide_up(job.k, max_depth<T> * terms_in_element(job));
   return divide_up(job.k, blocks > 1 && job.a.column_stride != 1 ? blocks + blocks % 2 : blocks);
 }
 
@@ -142,10 +189,11 @@ template <class T>
 void multiply_by_outer_tiles(const Product<T>& job) {
   if (job.k <= max_depth<T> && job.m * job.k * int64_t{sizeof(T)} <= first_level_bytes) return multiply_block(job);
   const int64_t depth = block_depth(job);
-  const int64_t height = divide_up(job.m, divide_up(job.m * depth * int64_t{sizeof(T)}, a_block_bytes));
+  const int64_t height =
+      divide_up(job.m, divide_up(job.m * depth * int64_t{sizeof(T)}, a_block_bytes * terms_in_element(job)));
   // A transposed a is walked down its columns, once for every panel.
-  const bool copy_a =
-      job.a.column_stride > 1 && crowds_cache<T>(job.a.column_stride) && job.n > 4 * max_vectors * lanes<T>;
+  const bool copy_a = job.a.column_stride > 1 && crowds_cache<T>(job.a.column_stride) &&
+                      job.n > 4 * max_vectors * lanes<T> && job.operands != Operands::to_round;
   const Scratch<T> copy(copy_a ? depth * padded_stride<T>(height) : 0);
 
   for (int64_t row = 0; row < job.m; row += height) {
@@ -176,13 +224,14 @@ void multiply_by_outer_tiles(const Product<T>& job) {
 /// Covers [m, n] with dot tiles like `whole`, where row j of b starts at b_row(j). A few rows of b stay in the
 /// first-level cache while a block of a passes by from the second.
 template <class T, class RowOfB>
-void run_dot_tiles(const DotTile<T>& whole, int64_t m, int64_t n, const RowOfB& b_row) {
+void run_dot_tiles(const DotTile<T>& whole, int64_t m, int64_t n, Operands operands, const RowOfB& b_row) {
+  constexpr int shapes = max_dot_rows * max_dot_columns;
   static constexpr auto table = []<int... I>(std::integer_sequence<int, I...>) {
     struct {
       void (*at[sizeof...(I)])(const DotTile<T>&);
-    } functions{{dot_tiles<I / max_dot_columns + 1, I % max_dot_columns + 1, T>...}};
+    } functions{{dot_tiles<I % shapes / max_dot_columns + 1, I % max_dot_columns + 1, (I >= shapes), T>...}};
     return functions;
-  }(std::make_integer_sequence<int, max_dot_rows * max_dot_columns>{});
+  }(std::make_integer_sequence<int, kinds_of_tile<T> * shapes>{});
 
   const int64_t blocks = divide_up(m * whole.segments * whole.length * int64_t{sizeof(T)}, a_block_bytes);
   const int64_t height = blocks == 1 ? m : divide_up(m, blocks * max_dot_rows) * max_dot_rows;
@@ -198,7 +247,7 @@ void run_dot_tiles(const DotTile<T>& whole, int64_t m, int64_t n, const RowOfB& 
           tile.a = whole.a + (first + row) * whole.a_row_stride;
           tile.c = whole.c + (first + row) * whole.c_row_stride + column;
           tile.addend = from(whole.addend, (first + row) * whole.addend_row_stride + column);
-          table.at[(tile_rows - 1) * max_dot_columns + columns - 1](tile);
+          table.at[(operands == Operands::paired ? shapes : 0) + (tile_rows - 1) * max_dot_columns + columns - 1](tile);
         });
       }
     });
@@ -222,7 +271,7 @@ void multiply_by_dot_tiles(const Product<T>& job) {
                       job.c_row_stride,
                       p == 0 ? job.column_bias : job.c,
                       p == 0 ? 0 : job.c_row_stride},
-                     job.m, job.n, [&](int64_t j) { return job.b.data + j * job.b.column_stride + p; });
+                     job.m, job.n, job.operands, [&](int64_t j) { return job.b.data + j * job.b.column_stride + p; });
   }
 }
 
@@ -231,7 +280,7 @@ void multiply_by_dot_tiles(const Product<T>& job) {
 template <class T>
 bool prefers_dot_tiles(const Product<T>& job) {
   if (job.a.column_stride != 1 || job.b.row_stride != 1 || job.b_rows != nullptr || job.row_bias != nullptr ||
-      job.accumulate || job.only_outer_tiles)
+      job.accumulate || job.only_outer_tiles || job.operands != Operands::plain)
     return false;
   const int64_t transposition = job.n * job.k * int64_t{sizeof(T)} > a_block_bytes ? 32 : 12;  // Of a vector
   const int64_t dot = job.m * job.n * (divide_up(job.k, lanes<T>) * (job.k % lanes<T> == 0 ? 16 : 18) / 16 + 5);
@@ -262,8 +311,10 @@ void multiply_sharing_the_batch(const Product<T>& job, int64_t cost) {
   parallel_for(blocks, cost, [=](int64_t begin, int64_t end) {
     for (int64_t block = begin; block < end; ++block) {
       const int64_t p = block * depth;
-      multiply_by_outer_tiles<T>(
-          {job.m, job.n, least(depth, job.k - p), from(job.a, 0, p), from(job.b, p, 0), sums + block * size, job.n});
+      Product<T> own{job.m, job.n, least(depth, job.k - p), from(job.a, 0, p), from(job.b, p, 0), sums + block * size,
+                     job.n};
+      own.operands = job.operands;
+      multiply_by_outer_tiles(own);
     }
   });
   parallel_for(divide_up(size, lanes<T>), blocks * size, [=](int64_t begin, int64_t end) {
@@ -298,8 +349,9 @@ void run(const Products<T>& job) {
   Product<T> one = job.first;
   const auto multiply = prefers_dot_tiles(one) ? multiply_by_dot_tiles<T> : multiply_by_outer_tiles<T>;
   const bool one_panel = multiply == multiply_by_outer_tiles<T> && one.k <= max_depth<T> && one.b.column_stride == 1 &&
-                         one.n <= max_vectors * lanes<T> && (one.b_has_slack || one.n % lanes<T> == 0);
-  const PanelTiles<T> tiles(one.m, one.n);
+                         one.n <= max_vectors * lanes<T> && (one.b_has_slack || one.n % lanes<T> == 0) &&
+                         one.operands != Operands::to_round;
+  const PanelTiles<T> tiles(one.m, one.n, one.operands);
   for (int64_t i = 0; i < job.count; ++i) {
     if (one_panel) {
       const Matrix<T> next{one.b.data + (i + 1 < job.count ? job.b_stride : 0), one.b.row_stride, 1};
@@ -327,7 +379,7 @@ void run(const Dots<T>& job) {
                     job.c_row_stride,
                     job.accumulate ? job.c : nullptr,
                     job.c_row_stride},
-                   job.m, job.n, [&](int64_t j) { return job.b + job.b_rows[j]; });
+                   job.m, job.n, job.operands, [&](int64_t j) { return job.b + job.b_rows[j]; });
 }
 
 }  // namespace

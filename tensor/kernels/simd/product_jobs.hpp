@@ -24,6 +24,16 @@ struct Dots {
   T* c;
   int64_t c_row_stride;
   bool accumulate;
+  Operands operands;  ///< Plain or paired
+};
+
+/// Element [i, j] of the result is the pair of in[2 i, j] and in[2 i + 1, j], rounded to bfloat16. An odd last row is
+/// paired with zeros. The result's rows or its columns are contiguous.
+struct PairRows {
+  int64_t rows, columns;
+  Matrix<float> in;
+  float* out;
+  int64_t out_row_stride, out_column_stride;
 };
 
 /// Products so small that each takes one lane. The results are contiguous, and each operand fills a run of memory.

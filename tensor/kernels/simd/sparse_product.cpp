@@ -14,17 +14,23 @@ namespace {
 constexpr int sparse_vectors = 4;
 constexpr int64_t deepest_piece = 128;  ///< 32 kB of b with the widest vectors
 
-/// The rows of a [m, k], in pairs that are summed side by side to hide the latency of an addition, and in pieces
-/// along k. The shorter of a pair is filled up with -0 times a row of zeros, which changes no sum.
-template <class T>
+template <bool Paired, class T>
+REEL_INLINE Vec<T> minus_zero() {
+  if constexpr (Paired) return pair_neighbours(splat(-T{}), splat(-T{}));
+  return splat(-T{});
+}
+
+/// The rows of a [m, k], in twos that are summed side by side to hide the latency of an addition, and in pieces
+/// along k. The shorter of two is filled up with -0 times a row of zeros, which changes no sum.
+template <bool Paired, class T>
 class Compressed {
  public:
   Compressed(const Product<T>& job, int64_t depth)
-      : pairs_(divide_up(job.m, 2)),
+      : twos_(divide_up(job.m, 2)),
         room_(divide_up(job.m, 2) * divide_up(job.k, depth) * (depth + lanes<T>)),
         values_(2 * room_),
         offsets_(2 * room_),
-        starts_(pairs_ * divide_up(job.k, depth) + 1) {
+        starts_(twos_ * divide_up(job.k, depth) + 1) {
     constexpr auto row_size = static_cast<Bits<T>>(sparse_vectors * lanes<T>);
     const bool turns = job.a.column_stride != 1;
     const Scratch<T> turned(turns ? lanes<T> * deepest_piece : 0);
@@ -51,15 +57,15 @@ class Compressed {
         const int64_t shorter = ends[0] < ends[1] ? 0 : 1;
         start[1] = ends[1 - shorter];
         for (int64_t at = ends[shorter]; at < start[1]; at += lanes<T>) {
-          store(values_.data() + shorter * room_ + at, splat(-T{}));
+          store(values_.data() + shorter * room_ + at, minus_zero<Paired, T>());
           store(offsets_.data() + shorter * room_ + at, splat(static_cast<Bits<T>>(depth * row_size)));
         }
       }
     }
   }
 
-  REEL_INLINE void add_terms(Vec<T> (&sums)[2][sparse_vectors], int64_t piece, int64_t pair, const T* b) const {
-    const int64_t* start = starts_.data() + piece * pairs_ + pair;
+  REEL_INLINE void add_terms(Vec<T> (&sums)[2][sparse_vectors], int64_t piece, int64_t two, const T* b) const {
+    const int64_t* start = starts_.data() + piece * twos_ + two;
     for (int64_t at = start[0]; at < start[1]; ++at) {
       REEL_UNROLL
       for (int r = 0; r < 2; ++r) {
@@ -67,20 +73,21 @@ class Compressed {
         const T* row = b + offsets_.data()[r * room_ + at];
         keep_address(row);
         REEL_UNROLL
-        for (int v = 0; v < sparse_vectors; ++v) sums[r][v] = fma(x, load(row + v * lanes<T>), sums[r][v]);
+        for (int v = 0; v < sparse_vectors; ++v)
+          sums[r][v] = multiply_add<Paired>(x, load(row + v * lanes<T>), sums[r][v]);
       }
     }
   }
 
  private:
-  int64_t pairs_, room_;
+  int64_t twos_, room_;
   Scratch<T> values_;
   Scratch<Bits<T>> offsets_;
   Scratch<int64_t> starts_;
 };
 
 /// Copies rows of b, each filled up to a whole panel, and returns whether they are finite.
-template <class T>
+template <bool Paired, class T>
 bool copy_piece(T* out, Matrix<T> b, int64_t rows, int64_t columns) {
   constexpr int64_t width = sparse_vectors * lanes<T>;
   if (b.column_stride != 1) {
@@ -94,20 +101,20 @@ bool copy_piece(T* out, Matrix<T> b, int64_t rows, int64_t columns) {
       const Vec<T> x = columns > v * lanes<T> ? load(b.data + v * lanes<T>, columns - v * lanes<T>) : Vec<T>{};
       __builtin_prefetch(b.data + width + v * lanes<T>, 0, 2);
       store(out + v * lanes<T>, x);
-      zero_or_nan[v] = fma(x, Vec<T>{}, zero_or_nan[v]);
+      zero_or_nan[v] = multiply_add<Paired>(x, Vec<T>{}, zero_or_nan[v]);
     }
   }
   return !any(is_nan(zero_or_nan[0] + zero_or_nan[1] + zero_or_nan[2] + zero_or_nan[3]));
 }
 
-template <class T>
-[[gnu::flatten]] void run(const SparseProduct<T>& sparse) {
+template <bool Paired, class T>
+[[gnu::flatten]] void multiply(const SparseProduct<T>& sparse) {
   using V = Vec<T>;
   constexpr int64_t width = sparse_vectors * lanes<T>;
   const Product<T> job = sparse.block;
   const int64_t pieces = divide_up(job.k, deepest_piece);
   const int64_t depth = divide_up(job.k, pieces);
-  const Compressed<T> a(job, depth);
+  const Compressed<Paired, T> a(job, depth);
   const Scratch<T> b((depth + 2) * width);  // Then a row of zeros, and the bias
   const Scratch<T> unfinished(pieces > 1 ? (job.m + 1) * width : 0);
   T* const bias = b.data() + (depth + 1) * width;
@@ -115,9 +122,10 @@ template <class T>
 
   for (int64_t column = 0; column < job.n; column += width) {
     const int64_t columns = least(width, job.n - column);
-    if (job.column_bias != nullptr) copy_piece<T>(bias, {job.column_bias + column, 0, 1}, 1, columns);
+    if (job.column_bias != nullptr) copy_piece<false, T>(bias, {job.column_bias + column, 0, 1}, 1, columns);
     for (int64_t piece = 0; piece < pieces; ++piece) {
-      if (!copy_piece(b.data(), from(job.b, piece * depth, column), least(depth, job.k - piece * depth), columns)) {
+      if (!copy_piece<Paired>(b.data(), from(job.b, piece * depth, column), least(depth, job.k - piece * depth),
+                              columns)) {
         sparse.dense(part_of(job, 0, job.m, column, columns));
         break;
       }
@@ -134,6 +142,7 @@ template <class T>
         T* const out = job.c + row * job.c_row_stride + column;
         each([&](V& sum, int64_t r, int64_t at) {
           sum = load(before + r * step + at);
+          if constexpr (Paired) sum = multiply_add<true>(minus_zero<true, T>(), V{}, sum);  // Flushes a subnormal bias
           if (piece + 1 == pieces) __builtin_prefetch(out + r * job.c_row_stride + at, 1);
         });
         a.add_terms(sums, piece, row / 2, b.data());
@@ -156,6 +165,11 @@ template <class T>
       }
     }
   }
+}
+
+template <class T>
+void run(const SparseProduct<T>& sparse) {
+  sparse.block.operands == Operands::paired ? multiply<has_pairs<T>>(sparse) : multiply<false>(sparse);
 }
 
 }  // namespace

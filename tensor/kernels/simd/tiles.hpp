@@ -56,13 +56,17 @@ Product<T> part_of(Product<T> job, int64_t row, int64_t rows, int64_t column, in
   return job;
 }
 
+/// A table of tiles holds those for plain operands, and then those for paired ones if there are any.
+template <class T>
+inline constexpr int kinds_of_tile = has_pairs<T> ? 2 : 1;
+
 // The outer tile: a scalar of a times a vector from a row of b, for each step along k.
 
 inline constexpr int max_vectors = registers == 32 ? 4 : 2;
 constexpr int max_rows(int64_t vectors) { return vectors == max_vectors ? 6 : 8; }
 
 /// One step along k.
-template <int Rows, int Vectors, class T, class ColumnOfA>
+template <bool Paired, int Rows, int Vectors, class T, class ColumnOfA>
 REEL_INLINE void add_outer_product(Vec<T> (&sums)[Rows][Vectors], const T* row_of_b, const ColumnOfA& column_of_a) {
   Vec<T> y[Vectors];
   REEL_UNROLL
@@ -72,7 +76,7 @@ REEL_INLINE void add_outer_product(Vec<T> (&sums)[Rows][Vectors], const T* row_o
     Vec<T> x = column_of_a(r);
     if constexpr (Vectors > 1) keep_in_register(x);
     REEL_UNROLL
-    for (int v = 0; v < Vectors; ++v) sums[r][v] = fma(x, y[v], sums[r][v]);
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = multiply_add<Paired>(x, y[v], sums[r][v]);
   }
 }
 
@@ -91,7 +95,7 @@ struct Panel {
   Matrix<T> next;  ///< The next panel of b, which the first tiles fetch into the cache, a vector of each row apiece.
 };
 
-template <int Rows, int Vectors, class T>
+template <int Rows, int Vectors, bool Paired, class T>
 void outer_tiles(const Panel<T>& panel) {
   const auto [tiles, columns, k, a, b, b_row_stride, b_rows, c, c_row_stride, accumulate, column_bias, row_bias, next] =
       panel;
@@ -117,10 +121,10 @@ void outer_tiles(const Panel<T>& panel) {
     const T* ahead = next.data + least(first / Rows, max_vectors - 1) * lanes<T>;
     int64_t p = 0;
     do {
-      add_outer_product(sums, b + (b_rows != nullptr ? b_rows[p] : p * b_row_stride),
-                        [&, stride = a.row_stride](int r) __attribute__((always_inline)) {
-                          return splat((r < upper ? column : lower)[r % upper * stride]);
-                        });
+      add_outer_product<Paired>(sums, b + (b_rows != nullptr ? b_rows[p] : p * b_row_stride),
+                                [&, stride = a.row_stride](int r) __attribute__((always_inline)) {
+                                  return splat((r < upper ? column : lower)[r % upper * stride]);
+                                });
       column += a.column_stride;
       lower += a.column_stride;
       __builtin_prefetch(ahead, 0, 2);
@@ -175,7 +179,7 @@ REEL_INLINE void store_totals(Lane<V>* out, const V (&vectors)[Count]) {
   }
 }
 
-template <int Rows, int Columns, class T>
+template <int Rows, int Columns, bool Paired, class T>
 void dot_tiles(const DotTile<T>& shared) {
   const DotTile<T> tile = shared;
   for (int64_t first = 0; first < tile.tiles * Rows; first += Rows) {
@@ -196,7 +200,7 @@ void dot_tiles(const DotTile<T>& shared) {
           Vec<T> y = load(tile.b[j] + at, count);
           keep_in_register(y);
           REEL_UNROLL
-          for (int r = 0; r < Rows; ++r) sums[r * Columns + j] = fma(x[r], y, sums[r * Columns + j]);
+          for (int r = 0; r < Rows; ++r) sums[r * Columns + j] = multiply_add<Paired>(x[r], y, sums[r * Columns + j]);
         }
       };
       const int64_t tail = tile.length & (lanes<T> - 1);

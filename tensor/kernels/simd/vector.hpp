@@ -229,6 +229,46 @@ REEL_INLINE V fma(V a, V b, V c) {
 #endif
 }
 
+// bfloat16 comes in pairs, each in the place of a float. Arm's instructions are written out, since its intrinsics would
+// need a compiler flag that lets newer instructions into all the other loops.
+
+#if defined(__AVX512F__) || (defined(__aarch64__) && defined(__linux__))
+template <class T>
+inline constexpr bool has_pairs = std::is_same_v<T, float>;
+#else
+template <class T>
+inline constexpr bool has_pairs = false;
+#endif
+
+/// The lanes of a and then those of b, rounded to nearest. Each two neighbours become a pair.
+template <class V>
+REEL_INLINE V pair_neighbours([[maybe_unused]] V a, [[maybe_unused]] V b) {
+  static_assert(has_pairs<Lane<V>>);
+  V pairs{};
+#if defined(__AVX512F__)
+  pairs = (V)_mm512_cvtne2ps_pbh(b, a);
+#elif defined(__aarch64__)
+  asm(".arch armv8.2-a+bf16\n bfcvtn %0.4h, %1.4s\n bfcvtn2 %0.8h, %2.4s" : "=&w"(pairs) : "w"(a), "w"(b));
+#endif
+  return pairs;
+}
+
+/// fma, or the same for both halves of the pairs in a and b. That takes subnormals for zeros.
+template <bool Paired, class V>
+REEL_INLINE V multiply_add(V a, V b, V c) {
+  if constexpr (Paired) {
+    static_assert(has_pairs<Lane<V>>);
+#if defined(__AVX512F__)
+    c = _mm512_dpbf16_ps(c, (__m512bh)a, (__m512bh)b);
+#elif defined(__aarch64__)
+    asm(".arch armv8.2-a+bf16\n bfdot %0.4s, %1.8h, %2.8h" : "+w"(c) : "w"(a), "w"(b));
+#endif
+    return c;
+  } else {
+    return fma(a, b, c);
+  }
+}
+
 /// Correctly rounded, which Eigen's is not by default.
 template <class V>
 REEL_INLINE V sqrt(V x) {

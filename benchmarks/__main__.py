@@ -20,6 +20,7 @@ TABLES: dict[str, Callable[[Bench, tables.Selection], Results]] = {
     "sweep": tables.sweep,
     "recurrent": tables.recurrent,
     **{name: partial(tables.shape_sweep, name) for name in shapes.SWEEPS},
+    "precisions": tables.precisions,
     "cliffs": tables.cliffs,
     "scaling": tables.scaling,
     "products": tables.products,
@@ -43,7 +44,7 @@ def parse_arguments() -> argparse.Namespace:
         except re.error as error:
             raise argparse.ArgumentTypeError(f"'{text}' is no regular expression: {error}") from error
 
-    epilog = "To profile a case that `list` names: perf record build/bin/reel_bench NAME [SECONDS]"
+    epilog = "To profile a case that `list` names: perf record build/bin/reel_bench NAME[/bf16] [SECONDS]"
     parser = argparse.ArgumentParser(prog="./run bench", description=__doc__, epilog=epilog)
     add = parser.add_argument
     choices = [*TABLES, "all", "list"]

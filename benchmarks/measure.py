@@ -22,6 +22,9 @@ CORES = sorted(os.sched_getaffinity(0))
 # Without any setting that would hold a peer's BLAS to the kernels of an older processor.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
 ENVIRONMENT |= {"PYTHONPATH": str(ROOT)}
+# By default glibc returns large blocks to the system, and a peer then faults them in again at every step. That can
+# double its time. With this it keeps them, as reel's pool does.
+KEEPING_MEMORY = dict.fromkeys(["MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_"], str(1 << 31))
 
 Command = Sequence[str | Path]
 
@@ -40,20 +43,21 @@ class Worker:
     Between its turns it is stopped, so that its spinning threads take nothing from the next worker.
     """
 
-    def __init__(self, command: Command, threads: int) -> None:
+    def __init__(self, command: Command, threads: int, precision: str = "float32", keeps_memory: bool = True) -> None:
         def confine() -> None:
             os.sched_setaffinity(0, CORES[:threads])
             os.setpgid(0, 0)  # If this program is killed, the system then hangs up on a stopped worker.
 
+        self.precision = precision
         pipe = subprocess.PIPE
-        self.process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, text=True, env=with_threads(threads), preexec_fn=confine
-        )
+        env = with_threads(threads) | (KEEPING_MEMORY if keeps_memory else {})
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=env, preexec_fn=confine)
         self.about = self.receive()
 
     def send(self, case: Case, seconds: float) -> None:
         self.process.send_signal(signal.SIGCONT)
-        print(json.dumps({"case": case, "seconds": seconds}), file=self.process.stdin, flush=True)
+        request = {"case": case | {"precision": self.precision}, "seconds": seconds}
+        print(json.dumps(request), file=self.process.stdin, flush=True)
 
     def receive(self) -> dict[str, Any]:
         assert self.process.stdout
@@ -85,7 +89,10 @@ class Timing:
 
 
 class Bench:
-    """Times cases in each engine. `peers` is "run", "none", or "reuse" for the times of an earlier run if any."""
+    """Times cases in each engine. `peers` is "run", "none", or "reuse" for the times of an earlier run if any.
+
+    An engine's name may end in a precision, as in "PyTorch bf16".
+    """
 
     def __init__(self, build: Path, thread_counts: list[int], peers: str, quick: bool) -> None:
         self.build = build
@@ -111,20 +118,23 @@ class Bench:
 
     def worker(self, engine: str, threads: int) -> Worker:
         if (engine, threads) not in self.workers:
-            self.workers[engine, threads] = Worker(self.commands[engine](), threads)
+            name, _, precision = engine.partition(" ")
+            self.workers[engine, threads] = Worker(self.commands[name](), threads, precision or "float32")
         return self.workers[engine, threads]
 
     def compare(
         self, case: Case, peers: Sequence[str], measure: Callable[[list[str]], dict[str, Timing]]
     ) -> dict[str, Timing]:
         """reel's time and the peers'. `measure` times the engines that have to run."""
-        keys = {peer: json.dumps([peer, self.thread_counts, case]) for peer in peers if self.peers != "none"}
+        own = ["reel", *(peer for peer in peers if peer.startswith("reel"))]
+        others = [peer for peer in peers if peer not in own and self.peers != "none"]
+        keys = {peer: json.dumps([peer, self.thread_counts, case]) for peer in others}
         reused = {
             peer: Timing(**self.earlier[key] | {"reused": True})
             for peer, key in keys.items()
             if self.peers == "reuse" and key in self.earlier
         }
-        measured = measure(["reel", *(peer for peer in keys if peer not in reused)])
+        measured = measure([*own, *(peer for peer in keys if peer not in reused)])
         self.earlier |= {key: vars(measured[peer]) for peer, key in keys.items() if peer in measured}
         timings = measured | reused
         if len({timing.details.get("parameters") for timing in timings.values()}) > 1:
@@ -156,7 +166,7 @@ class Bench:
 
     def megabytes(self, engine: str, threads: int, case: Case) -> float:
         """How much the case raises the peak memory of a new worker, its operands included."""
-        with closing(Worker(self.commands[engine](), threads)) as worker:
+        with closing(Worker(self.commands[engine](), threads, keeps_memory=False)) as worker:
             before = worker.peak_megabytes()
             worker.time(case | {"either_format": False}, 0)
             return worker.peak_megabytes() - before

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import cases
 from benchmarks.measure import CACHE, ENVIRONMENT, ROOT, Bench, Command, Timing, peer_script, run_program
-from benchmarks.report import Results, Table, cells
+from benchmarks.report import Results, Table, cells, speedup, times
 from benchmarks.tables import Selection, comparison
 
 PEERS = ROOT / "benchmarks/peers"
@@ -32,17 +32,23 @@ def job(bench: Bench, selection: Selection) -> Results:
     epochs = 1 if bench.quick else 10
     chosen = selection.of(case | {"epochs": epochs} for case in cases.JOBS.values())
     title = f"The whole job: start, read Fashion-MNIST, train for {epochs} epochs, test, save."
-    table = Table(title, "model", list(chosen), ["reel", "PyTorch", "speed-up", "MB, each", "accuracy, each"])
+    engines = ["reel", "reel bf16", "PyTorch"]
+    table = Table(title, "model", list(chosen), [*engines, "speed-up", "in bf16", "MB, each", "accuracy, each"])
     results: Results = {}
     for name, case in chosen.items():
         is_cnn = name == "job/cnn"
         arguments = [str(cases.FASHION_MNIST), "--epochs", str(epochs), *(["--model", "cnn"] if is_cnn else [])]
-        programs = {"reel": partial(train_in_reel, bench, arguments), "PyTorch": partial(train_in_torch, bench, case)}
+        programs = {
+            "reel": partial(train_in_reel, bench, arguments),
+            "reel bf16": partial(train_in_reel, bench, [*arguments, "--precision", "bf16"]),
+            "PyTorch": partial(train_in_torch, bench, case),
+        }
         timings = results[name] = bench.time_programs(case, dict(programs), rounds=1 if is_cnn else 5)
         memory = [f"{timing.details['megabytes']:.0f}" for timing in timings.values()]
         summaries = [json.loads(timing.details["output"]) for timing in timings.values()]
         accuracy = [f"{summary['test_accuracy']:.1%}" for summary in summaries]
-        table.row(name, *cells(timings, ["PyTorch"]), ", ".join(memory), ", ".join(accuracy))
+        in_bf16 = times(speedup(timings, "reel bf16"))
+        table.row(name, *cells(timings, engines[1:]), in_bf16, ", ".join(memory), ", ".join(accuracy))
     return results
 
 

@@ -33,18 +33,22 @@ def cell(timing: Timing | None) -> str:
     return f"{'*' if timing.reused else ''}{duration(timing.seconds)} ({timing.threads})" if timing else "-"
 
 
-def speedup(timings: dict[str, Timing]) -> float | None:
-    """reel's speed over that of the fastest peer."""
-    peers = [timing.seconds for engine, timing in timings.items() if engine != "reel"]
-    return min(peers) / timings["reel"].seconds if peers else None
+def speedup(timings: dict[str, Timing], own: str = "reel") -> float | None:
+    """reel's speed over that of the fastest peer. In float32, only the peers' float32 counts."""
+    peers = [
+        timing.seconds
+        for engine, timing in timings.items()
+        if not engine.startswith("reel") and (own.endswith("bf16") or not engine.endswith("bf16"))
+    ]
+    return min(peers) / timings[own].seconds if peers else None
 
 
 def times(ratio: float | None) -> str:
     return f"{ratio:.2f}×" if ratio else "-"
 
 
-def cells(timings: dict[str, Timing], peers: Sequence[str]) -> list[str]:
-    return [*(cell(timings.get(engine)) for engine in ["reel", *peers]), times(speedup(timings))]
+def cells(timings: dict[str, Timing], peers: Sequence[str], own: str = "reel") -> list[str]:
+    return [*(cell(timings.get(engine)) for engine in [own, *peers]), times(speedup(timings, own))]
 
 
 def summarise(results: Results, floor: float, part: int) -> None:

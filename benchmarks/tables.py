@@ -12,6 +12,7 @@ from benchmarks.op_cases import op_cases
 from benchmarks.report import Results, Table, cell, cells, summarise, times
 
 BOTH = ["PyTorch", "JAX"]
+IN_BF16 = ["reel bf16", "PyTorch bf16", "JAX bf16"]
 
 
 @dataclass
@@ -47,13 +48,14 @@ def workloads(bench: Bench, selection: Selection) -> Results:
     chosen = selection.of(cases.WORKLOADS.values())
     threads = max(bench.thread_counts)
     peak = peak_flops(bench, threads, cases.peak())
-    table = Table("A training step.", "workload", list(chosen), ["reel", *BOTH, "speed-up", "share of peak"])
+    title = "A training step. In bf16 the speed-up is over the fastest peer in either precision."
+    table = Table(title, "workload", list(chosen), ["reel", *BOTH, "speed-up", "share of peak", *IN_BF16, "speed-up"])
     results: Results = {}
     for name, case in chosen.items():
-        timings = results[name] = bench.time(case, BOTH, 0.1)
+        timings = results[name] = bench.time(case, BOTH + IN_BF16, 0.1)
         peak = max(peak, peak_flops(bench, threads, cases.peak()))
         share = cases.step_flops(case) / timings["reel"].seconds / peak
-        table.row(name, *cells(timings, BOTH), f"{share:.0%}")
+        table.row(name, *cells(timings, BOTH), f"{share:.0%}", *cells(timings, IN_BF16[1:], IN_BF16[0]))
     print(f"\nThe measured peak: {peak / 1e9:.0f} GFLOP/s ({threads}).")
     return results
 
@@ -82,6 +84,20 @@ def shape_sweep(name: str, bench: Bench, selection: Selection) -> Results:
     chosen = selection.of(shapes.sweep(name, selection.seed, selection.models))
     results = comparison(bench, f"Forward and backward, seed {selection.seed}.", chosen, ["PyTorch"], 0.01)
     summarise(results, floor=1, part=1)
+    return results
+
+
+def precisions(bench: Bench, selection: Selection) -> Results:
+    seed, count = selection.seed, selection.models
+    drawn = [case for name in shapes.SWEEPS for case in shapes.sweep(name, seed, count)]
+    chosen = selection.of([*cases.sweep(seed, count), *cases.recurrent_sweep(seed, count), *drawn])
+    table = Table(f"bf16 against reel's float32, seed {seed}.", "case", list(chosen), ["bf16", "float32", "speed-up"])
+    results: Results = {}
+    for name, case in chosen.items():
+        timings = bench.time(case, ["reel bf16"], 0.01)
+        results[name] = {"reel": timings["reel bf16"], "float32": timings["reel"]}
+        table.row(name, *cells(results[name], ["float32"]), remark=case["about"])
+    summarise(results, floor=1, part=0)
     return results
 
 

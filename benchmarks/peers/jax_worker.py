@@ -101,7 +101,7 @@ def last_output(step: Callable[..., Any], gates: int, states: int, features: int
         def advance(state: Any, row: jax.Array) -> tuple[Any, None]:
             return step(state, row, of_state(both[1], state[0])), None
 
-        first = (jnp.zeros((len(x), width)),) * states
+        first = (jnp.zeros((len(x), width), x.dtype),) * states
         return jax.lax.scan(advance, first, of_input(both[0], x.swapaxes(0, 1)))[0][0]
 
     return (p, q), forward
@@ -166,10 +166,16 @@ def build(case: Case) -> tuple[Call, int]:
     # The state crosses jit as a flat list, which is the cheapest to dispatch.
     state, structure = jax.tree.flatten((parameters, optimizer.init(parameters)))
 
+    def loss_of(parameters: Any, x: jax.Array, y: jax.Array) -> jax.Array:
+        """In bf16 the weights and their updates stay float32, as in the other engines."""
+        if case["precision"] == "bf16":
+            parameters, x = jax.tree.map(lambda a: a.astype("bfloat16") if a.dtype == "float32" else a, (parameters, x))
+        return criterion(forward(parameters, x).astype("float32"), y).mean()
+
     @partial(jax.jit, donate_argnums=0)
     def step(state: Any, x: jax.Array, y: jax.Array) -> tuple[Any, jax.Array]:
         parameters, moments = jax.tree.unflatten(structure, state)
-        loss, gradients = jax.value_and_grad(lambda p: criterion(forward(p, x), y).mean())(parameters)
+        loss, gradients = jax.value_and_grad(loss_of)(parameters, x, y)
         updates, moments = optimizer.update(gradients, moments)
         return jax.tree.leaves((optax.apply_updates(parameters, updates), moments)), loss
 

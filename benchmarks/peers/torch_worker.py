@@ -51,6 +51,12 @@ def model_call(case: Case) -> tuple[Call, int]:
         x, y = next(batches)
         return descend(criterion(model(x), y))
 
+    def train_in_bf16() -> float:
+        x, y = next(batches)
+        with torch.autocast("cpu", torch.bfloat16):
+            loss = criterion(model(x), y)
+        return descend(loss)
+
     def penalty() -> float:
         x, y = next(batches)
         x = x.detach().requires_grad_()
@@ -71,8 +77,9 @@ def model_call(case: Case) -> tuple[Call, int]:
     if case["task"] == "load":
         save()
     model.train(case["task"] != "infer")
-    calls: list[Call] = [train, penalty, infer, save, load]
-    return {call.__name__: call for call in calls}[case["task"]], sum(p.numel() for p in model.parameters())
+    calls: dict[str, Call] = {"penalty": penalty, "infer": infer, "save": save, "load": load}
+    calls["train"] = train_in_bf16 if case["precision"] == "bf16" else train
+    return calls[case["task"]], sum(p.numel() for p in model.parameters())
 
 
 def draw_input(spec: dict[str, Any], dtype: torch.dtype) -> torch.Tensor:

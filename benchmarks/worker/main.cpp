@@ -72,6 +72,7 @@ InstructionSet wanted_set(const Json& spec) {
 Work build(const Json& spec) {
   manual_seed(0);
   set_instruction_set(wanted_set(spec));
+  set_matmul_precision(spec.value("precision", "float32") == "bf16" ? Precision::bf16 : Precision::f32);
   const DType dtype = spec.value("dtype", "float32") == "float64" ? DType::f64 : DType::f32;
   const std::string kind = spec.at("kind");
   if (kind == "model") return spec.contains("metered") ? metered(model_work(spec, dtype)) : model_work(spec, dtype);
@@ -93,8 +94,11 @@ Json about() {
 void run_alone(const std::string& name, double seconds) {
   std::ifstream file(REEL_BENCH_CASES);
   const Json cases = file ? Json::parse(file) : Json::object();
-  if (!cases.contains(name)) throw std::runtime_error("there is no case " + name + "; see ./run bench list");
-  const Work work = build(cases.at(name));
+  const std::string plain = name.substr(0, name.rfind("/bf16"));
+  if (!cases.contains(plain)) throw std::runtime_error("there is no case " + name + "; see ./run bench list");
+  Json spec = cases.at(plain);
+  if (plain != name) spec["precision"] = "bf16";
+  const Work work = build(spec);
   seconds_per_call(work, seconds / 10);
   std::cout << name << ": " << seconds_per_call(work, seconds) * 1e6 << " µs, " << num_threads() << " threads\n";
 }

@@ -8,7 +8,7 @@
 #include <numeric>
 
 #include "reel/tensor/create.hpp"
-#include "reel/tensor/kernels/conv/problem.hpp"
+#include "reel/tensor/kernels/conv/paired.hpp"
 #include "reel/tensor/kernels/copy.hpp"
 #include "reel/tensor/kernels/matmul.hpp"
 #include "reel/tensor/strided.hpp"
@@ -29,7 +29,9 @@ struct Unfolding {
         slabs(cut()),
         phase_size(divide_up((slabs.band + halo) * p.width.output, p.lanes) * p.lanes),
         column_size((phases * phase_size / p.lanes | 1) * p.lanes),
-        channel_size(in_place ? p.inputs() : p.width.kernel * column_size) {}
+        channel_size(!in_place                        ? p.width.kernel * column_size
+                     : p.operands == Operands::paired ? slabs.band
+                                                      : p.inputs()) {}
 
   int64_t shift(int64_t kernel_row) const { return kernel_row * p.height.dilation / p.height.stride; }
   /// The input row at place 0 of a phase.
@@ -57,9 +59,25 @@ struct Unfolding {
     return rows;
   }
 
-  /// Calls visit(copy) with the copies that unfold some places of some channels. The padding gets none.
+  /// The pixels of the input that some places hold.
+  Range pixels_at(Range places) const {
+    const auto first = [&](int64_t place) {
+      return std::clamp<int64_t>(place * p.height.stride - p.height.padding, 0, p.height.input) * p.width.input;
+    };
+    return {first(places.begin), first(places.end)};
+  }
+  /// Those that some output rows read.
+  Range pixels_for(Range rows) const { return pixels_at({rows.begin, rows.end + halo}); }
+  int64_t most_pixels() const {
+    return std::min(p.height.input, (slabs.band + halo) * p.height.stride) * p.width.input;
+  }
+
+  /// Calls visit(copy) with the copies that unfold some places of some channels, whose pixels start at x. The padding
+  /// gets none.
   template <class T, class Visit>
-  void for_each_copy(T* unfolded, const T* x, int64_t channels, Range places, const Visit& visit) const {
+  void for_each_copy(T* unfolded, const T* x, int64_t plane_stride, int64_t channels, Range places,
+                     const Visit& visit) const {
+    const int64_t skipped = pixels_at(places).begin;
     const WindowAxis& width = p.width;
     for (int64_t phase = 0; phase < phases; ++phase) {
       const Range rows = steps_inside(first_row(phase), p.height.stride, p.height.input).within(places);
@@ -67,20 +85,20 @@ struct Unfolding {
         const int64_t left = column * width.dilation - width.padding;
         const Range taken = steps_inside(left, width.stride, width.input).within({0, width.output});
         if (taken.size() == 0) continue;
-        visit(Copy<T>{
-            {channels, rows.size(), taken.size()},
-            unfolded + column * column_size + phase * phase_size + (rows.begin - places.begin) * width.output +
-                taken.begin,
-            {channel_size, width.output, 1},
-            x + (rows.begin * p.height.stride + first_row(phase)) * width.input + taken.begin * width.stride + left,
-            {p.inputs(), p.height.stride * width.input, width.stride}});
+        visit(Copy<T>{{channels, rows.size(), taken.size()},
+                      unfolded + column * column_size + phase * phase_size +
+                          (rows.begin - places.begin) * width.output + taken.begin,
+                      {channel_size, width.output, 1},
+                      x + ((rows.begin * p.height.stride + first_row(phase)) * width.input +
+                           taken.begin * width.stride + left - skipped),
+                      {plane_stride, p.height.stride * width.input, width.stride}});
       }
     }
   }
 
   /// For some output rows. `unfolded` starts as zeros, and the padding at the sides stays so.
   template <class T>
-  void unfold(T* unfolded, const T* x, int64_t channels, Range rows) const {
+  void unfold(T* unfolded, const T* x, int64_t plane_stride, int64_t channels, Range rows) const {
     const Range places{rows.begin, rows.end + halo};
     for (int64_t phase = 0; phase < phases && slabs.bands > 1; ++phase) {
       const Range inside = steps_inside(first_row(phase), p.height.stride, p.height.input);
@@ -90,7 +108,7 @@ struct Unfolding {
               channels * p.width.kernel, column_size, outside.size() * p.width.output);
       }
     }
-    for_each_copy(unfolded, x, channels, places, run_copy<T>);
+    for_each_copy(unfolded, x, plane_stride, channels, places, run_copy<T>);
   }
 
   /// The adjoint of unfolding, which writes every row of dx that `places` cover.
@@ -98,12 +116,13 @@ struct Unfolding {
   void fold(T* unfolded, T* dx, int64_t channels, Range places) const {
     const auto [input, output, kernel, stride, padding, dilation] = p.height;
     const bool one_window = p.width.output == 1;
+    const Range pixels = pixels_at(places);
     if (phases < stride || (one_window && p.width.input > 1) || (one_window && p.width.padding > 0)) {
-      const Range rows = Range{places.begin * stride - padding, places.end * stride - padding}.within({0, input});
-      if (rows.size() > 0) clear(dx + rows.begin * p.width.input, channels, p.inputs(), rows.size() * p.width.input);
+      clear(dx + pixels.begin, channels, p.inputs(), pixels.size());
     }
     if (one_window) {
-      return for_each_copy(unfolded, dx, channels, places, [](const Copy<T>& job) { run_copy(reversed(job)); });
+      return for_each_copy(unfolded, dx + pixels.begin, p.inputs(), channels, places,
+                           [](const Copy<T>& job) { run_copy(reversed(job)); });
     }
     for (int64_t phase = 0; phase < phases; ++phase) {
       const Range rows = steps_inside(first_row(phase), stride, input).within(places);
@@ -113,15 +132,6 @@ struct Unfolding {
                             dx + (rows.begin * stride + first_row(phase)) * p.width.input, p.inputs(),
                             stride * p.width.input});
     }
-  }
-
-  template <class T>
-  T* x_at(int64_t picture, int64_t group, int64_t channel) const {
-    return raw::data<T>(p.x) + ((picture * p.groups + group) * p.channels + channel) * p.inputs();
-  }
-  template <class T>
-  T* y_at(int64_t picture, int64_t group, int64_t filter, int64_t row) const {
-    return raw::data<T>(p.y) + ((picture * p.groups + group) * p.filters + filter) * p.outputs() + row * p.width.output;
   }
 
   /// Threads share out the filters in blocks of a few tiles.
@@ -143,18 +153,20 @@ void output_across_pixels(const Problem& p, const Unfolding& u, double cost) {
     const Range filters = u.filters_in(box[1]);
     const Pooled<int64_t> patch_rows = u.patch_rows(p.channels);
     Pooled<T> unfolded(u.in_place ? 0 : p.channels * u.channel_size + p.lanes);
+    const Planes<T> input(p, p.x, 1, p.channels, u.most_pixels());
     for (int64_t task = box[0].begin; task < box[0].end; ++task) {
       const auto [pictures, rows] = u.slabs[task / p.groups];
       const int64_t group = task % p.groups;
       const int64_t filter = group * p.filters + filters.begin;
-      const T* x = u.x_at<T>(pictures.begin, group, 0);
-      if (!u.in_place) u.unfold(unfolded.data(), x, p.channels, rows);
+      const T* x = input.read(pictures, group, {0, p.channels}, u.pixels_for(rows));
+      if (!u.in_place) u.unfold(unfolded.data(), x, input.plane_stride(), p.channels, rows);
       launch(Product<T>{.m = filters.size(),
                         .n = rows.size() * p.width.output,
                         .k = depth,
                         .a = {raw::data<T>(p.weight) + filter * depth, depth, 1},
-                        .b = {u.in_place ? x + rows.begin : unfolded.data(), u.channel_size, 1},
-                        .c = u.y_at<T>(pictures.begin, group, filters.begin, rows.begin),
+                        .b = {u.in_place ? x : unfolded.data(), u.channel_size, 1},
+                        .c = raw::data<T>(p.y) + (pictures.begin * p.groups * p.filters + filter) * p.outputs() +
+                             rows.begin * p.width.output,
                         .c_row_stride = p.outputs(),
                         .row_bias = p.bias.defined() ? raw::data<T>(p.bias) + filter : nullptr,
                         .b_rows = u.in_place ? nullptr : patch_rows.data(),
@@ -170,33 +182,38 @@ void input_gradient_across_pixels(const Problem& p, const Unfolding& u, double c
   const int64_t columns = p.width.kernel;
   const Tensor by_row = contiguous(strided::permute(
       strided::reshape(p.weight, {p.groups * p.filters, p.channels, p.height.kernel, columns}), {2, 0, 1, 3}));
-  const T* const g_end = raw::data<T>(p.y) + p.y.numel();
+  const int64_t reach = u.shift(p.height.kernel - 1);
   const int64_t block = divide_up(12, columns);
   parallel_boxes({u.slabs.count() * p.groups, divide_up(p.channels, block), 1}, cost, [&](const Box& box) {
     const Range channels{box[1].begin * block, std::min(p.channels, box[1].end * block)};
     Pooled<T> unfolded(u.in_place ? 0 : channels.size() * u.channel_size + 2 * p.lanes);
+    const Planes<T> gradient(p, p.y, 1, p.filters, std::min(p.height.output, u.slabs.band + reach) * p.width.output);
     for (int64_t task = box[0].begin; task < box[0].end; ++task) {
       const auto [pictures, places] = u.slabs[task / p.groups];
       const int64_t group = task % p.groups;
-      T* const dx = u.x_at<T>(pictures.begin, group, channels.begin);
+      T* const dx =
+          raw::data<T>(p.x) + ((pictures.begin * p.groups + group) * p.channels + channels.begin) * p.inputs();
+      const int64_t top = std::clamp<int64_t>(places.begin - reach, 0, p.height.output);
+      const Range pixels = Range{top * p.width.output, places.end * p.width.output}.within({0, p.outputs()});
+      const T* const band = gradient.read(pictures, group, {0, p.filters}, pixels);
       T* const first = u.in_place ? dx + places.begin : unfolded.data() + p.lanes;
       if (task > box[0].begin) std::fill(unfolded.begin(), unfolded.end(), T{});
       for (int64_t row = 0; row < p.height.kernel; ++row) {
         const Range reached = places.within({u.shift(row), u.shift(row) + p.height.output});
         if (reached.size() == 0) continue;
         const int64_t filter = (row * p.groups + group) * p.filters;
-        const T* g = u.y_at<T>(pictures.begin, group, 0, reached.begin - u.shift(row));
+        const T* g = band + (reached.begin - u.shift(row) - top) * p.width.output;
         launch(Product<T>{
             .m = channels.size() * columns,
             .n = reached.size() * p.width.output,
             .k = p.filters,
             .a = {raw::data<T>(by_row) + (filter * p.channels + channels.begin) * columns, 1, p.channels * columns},
-            .b = {g, p.outputs(), 1},
+            .b = {g, gradient.plane_stride(), 1},
             .c = first + row % u.phases * u.phase_size + (reached.begin - places.begin) * p.width.output,
             .c_row_stride = u.in_place ? p.inputs() : u.column_size,
             .accumulate = row >= u.phases,
             .only_outer_tiles = true,
-            .b_has_slack = g_end - g >= p.filters * p.outputs() + p.lanes,
+            .b_has_slack = gradient.reaches(g, p.filters * gradient.plane_stride() + p.lanes),
             .operands = p.operands});
       }
       if (!u.in_place) u.fold(first, dx, channels.size(), places);
@@ -215,7 +232,9 @@ void filter_gradients_across_pixels(const Problem& p, const Unfolding& u, double
     const Range channels{box[1].begin * block, std::min(p.channels, box[1].end * block)};
     const Range filters = u.filters_in(box[2]);
     const Pooled<int64_t> patch_rows = u.patch_rows(channels.size());
-    const int64_t picture_size = (u.in_place ? p.groups * p.channels : channels.size()) * u.channel_size;
+    const Planes<T> input(p, p.x, u.slabs.bundle, channels.size(), u.most_pixels());
+    const Planes<T> gradient(p, p.y, u.slabs.bundle, filters.size(), u.slabs.band * p.width.output);
+    const int64_t picture_size = u.in_place ? input.picture_stride() : channels.size() * u.channel_size;
     Pooled<T> unfolded(u.in_place ? 0 : u.slabs.bundle * picture_size);
     const Pooled<T> ones(p.bias.defined() && channels.begin == 0 ? u.slabs.band * p.width.output : 0, p.one<T>());
     for (int64_t task = box[0].begin; task < box[0].end; ++task) {
@@ -225,24 +244,26 @@ void filter_gradients_across_pixels(const Problem& p, const Unfolding& u, double
       const Range slabs = Range{0, u.slabs.count()}.part(task / p.groups, pieces);
       for (int64_t slab = slabs.begin; slab < slabs.end; ++slab) {
         const auto [pictures, rows] = u.slabs[slab];
+        const T* x = input.read(pictures, group, channels, u.pixels_for(rows));
         for (int64_t i = 0; i < pictures.size() && !u.in_place; ++i) {
-          u.unfold(unfolded.data() + i * picture_size, u.x_at<T>(pictures.begin + i, group, channels.begin),
+          u.unfold(unfolded.data() + i * picture_size, x + i * input.picture_stride(), input.plane_stride(),
                    channels.size(), rows);
         }
-        Dots<T> dots{.m = filters.size(),
-                     .n = std::ssize(patch_rows),
-                     .segments = pictures.size(),
-                     .length = rows.size() * p.width.output,
-                     .a = u.y_at<T>(pictures.begin, group, filters.begin, rows.begin),
-                     .a_row_stride = p.outputs(),
-                     .a_segment_stride = p.groups * p.filters * p.outputs(),
-                     .b = u.in_place ? u.x_at<T>(pictures.begin, group, channels.begin) + rows.begin : unfolded.data(),
-                     .b_rows = patch_rows.data(),
-                     .b_segment_stride = picture_size,
-                     .c = sum + channels.begin * p.taps(),
-                     .c_row_stride = depth + 1,
-                     .accumulate = slab > slabs.begin,
-                     .operands = p.operands};
+        Dots<T> dots{
+            .m = filters.size(),
+            .n = std::ssize(patch_rows),
+            .segments = pictures.size(),
+            .length = rows.size() * p.width.output,
+            .a = gradient.read(pictures, group, filters, {rows.begin * p.width.output, rows.end * p.width.output}),
+            .a_row_stride = gradient.plane_stride(),
+            .a_segment_stride = gradient.picture_stride(),
+            .b = u.in_place ? x : unfolded.data(),
+            .b_rows = patch_rows.data(),
+            .b_segment_stride = picture_size,
+            .c = sum + channels.begin * p.taps(),
+            .c_row_stride = depth + 1,
+            .accumulate = slab > slabs.begin,
+            .operands = p.operands};
         launch(dots);
         if (ones.empty()) continue;
         dots.n = 1;

@@ -99,7 +99,8 @@ Pixels<T>::Pixels(const Arrangement& arrangement, const Side& side, int64_t pict
     : arrangement_(arrangement),
       side_(side),
       width_((vectors > 4 ? vectors | 1 : vectors) * arrangement.p.lanes),  // Lest pixels evict one another
-      values_(raw::allocate({1 + pictures * rows * side.columns, width_}, dtype_of<T>)) {
+      values_(raw::allocate({1 + pictures * rows * side.columns, width_}, dtype_of<T>)),
+      planes_(arrangement.p, side.tensor, pictures, arrangement.p.lanes, rows * side.columns) {
   const bool has_spare_lanes =
       arrangement.lanes_of(side, arrangement.units - 1, side.vectors - 1).count < arrangement.p.lanes;
   std::fill_n(raw::data<T>(values_), has_spare_lanes ? values_.numel() : width_, T{});
@@ -109,15 +110,15 @@ template <class T>
 void Pixels<T>::move(const Slab& slab, int64_t unit, Range vectors, bool stores) const {
   const Problem& p = arrangement_.p;
   const int64_t area = side_.rows * side_.columns;
-  const int64_t pixels = slab.rows.size() * side_.columns;
-  for (int64_t vector = vectors.begin; vector < vectors.end && pixels > 0; ++vector) {
+  const Range pixels{slab.rows.begin * side_.columns, slab.rows.end * side_.columns};
+  for (int64_t vector = vectors.begin; vector < vectors.end && pixels.size() > 0; ++vector) {
     const auto [group, channel, count] = arrangement_.lanes_of(side_, unit, vector);
-    const int64_t plane = (slab.pictures.begin * p.groups + group) * side_.channels + channel;
-    const Copy<T> job{{slab.pictures.size(), pixels, count},
+    const int64_t lane_stride = arrangement_.across_groups ? side_.channels * area : planes_.plane_stride();
+    const Copy<T> job{{slab.pictures.size(), pixels.size(), count},
                       data() + (vector - vectors.begin) * p.lanes,
-                      {pixels * width_, width_, 1},
-                      raw::data<T>(side_.tensor) + plane * area + slab.rows.begin * side_.columns,
-                      {p.groups * side_.channels * area, 1, arrangement_.across_groups ? side_.channels * area : area}};
+                      {pixels.size() * width_, width_, 1},
+                      planes_.read(slab.pictures, group, {channel, channel + count}, pixels),
+                      {planes_.picture_stride(), 1, lane_stride}};
     run_copy(stores ? reversed(job) : job);
   }
 }

@@ -4,7 +4,7 @@
 // The output and the input's gradient are the same kind of sum, from a source to a target: from x to y, or from y to x.
 // The filters' gradients are laid out as the filters are for the output.
 
-#include "reel/tensor/kernels/conv/problem.hpp"
+#include "reel/tensor/kernels/conv/paired.hpp"
 
 namespace reel::kernels::conv {
 
@@ -73,6 +73,7 @@ class Pixels {
   const Side& side_;
   int64_t width_;
   Tensor values_;
+  Planes<T> planes_;
 };
 
 }  // namespace reel::kernels::conv

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "reel/tensor/create.hpp"
-#include "reel/tensor/kernels/conv/problem.hpp"
+#include "reel/tensor/kernels/conv/paired.hpp"
 #include "reel/tensor/kernels/copy.hpp"
 #include "reel/tensor/kernels/reduce.hpp"
 
@@ -65,7 +65,7 @@ void solve(Wanted wanted, Convolution c, const Tensor& x, const Tensor& weight, 
     method = cheapest_method(problem, false);
   }
   if (method == rounded_across_pixels || method == rounded_across_channels) {
-    problem = with_paired_operands(problem);
+    problem = with_paired_weight(problem);
   }
   if (method == across_pixels || method == rounded_across_pixels) return solve_across_pixels(problem);
   solve_channels_last(problem, method == across_groups);

@@ -73,12 +73,6 @@ double cost_by_winograd(const Problem& problem);
 /// Returns whether the result is finite. If not it may be wrong: the method subtracts, and makes NaN of an infinity.
 bool solve_by_winograd(const Problem& problem);
 
-/// The sizes of the problem with its terms in pairs, and so with half the channels, filters or pictures to sum over.
-Problem with_paired_sizes(Problem problem);
-double cost_of_pairing(const Problem& problem);
-/// That problem, with rounded operands.
-Problem with_paired_operands(const Problem& problem);
-
 /// The work is cut at least this many ways where it can be.
 inline constexpr int64_t enough_parts = 16;
 

@@ -86,7 +86,15 @@ CompactGradient CompactGradient::indexed(const Tensor& values, const Shape& shap
 }
 
 CompactGradient CompactGradient::product(const Tensor& a, const Tensor& b) {
-  return CompactGradient(Terms{{Form::product, {a.shape()[1], b.shape()[1]}, kernels::clone(a), kernels::clone(b)}});
+  // The copies share a block, b first. A small one of a's own would serve other tensors next, while another core has
+  // it.
+  const Tensor both = raw::allocate({b.numel() + a.numel()}, a.dtype());
+  const auto copy_of = [&](const Tensor& factor, int64_t at) {
+    Tensor copy = raw::view(both, factor.shape(), {factor.shape()[1], 1}, at);
+    kernels::copy(copy, factor);
+    return copy;
+  };
+  return CompactGradient(Terms{{Form::product, {a.shape()[1], b.shape()[1]}, copy_of(a, b.numel()), copy_of(b, 0)}});
 }
 
 const Tensor& CompactGradient::read() const {

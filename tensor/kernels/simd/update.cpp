@@ -42,36 +42,48 @@ REEL_INLINE void apply(const Step<T, Rule>& shared, const Formula& formula) {
       store(job.parameter + at, formula(load(job.parameter + at, left), g, Lanes<T>{job.state, at, left}), left);
     }
   };
-  const bool skips_zeros = job.depth > 0 && ignores_zeros(job.rule) && all_finite(job.b, job.depth * job.columns);
-  for (int64_t row = job.begin; row < job.end; ++row) {
-    if (job.depth == 0) {
-      const T* g = job.gradient + row * job.columns;
-      change(job.places != nullptr ? job.places[row] : row,
-             [g](int64_t column, int64_t left) __attribute__((always_inline)) { return load(g + column, left); });
-      continue;
-    }
-    Vec<T> factors[max_update_depth];
-    const T* b_rows[max_update_depth];
-    int64_t count = 0;
+  for (int64_t row = job.begin; job.depth == 0 && row < job.end; ++row) {
+    const T* g = job.gradient + row * job.columns;
+    change(job.places != nullptr ? job.places[row] : row,
+           [g](int64_t column, int64_t left) __attribute__((always_inline)) { return load(g + column, left); });
+  }
+  if (job.depth == 0) return;
+
+  __builtin_prefetch(job.gradient + job.begin);  // It crosses from the caller's core while b does.
+  const bool skips_zeros = ignores_zeros(job.rule) && all_finite(job.b, job.depth * job.columns);
+  for (int64_t first = job.begin; first < job.end; first += 64) {
+    std::uint64_t to_visit = 0;  // A branch on each row would be mispredicted half the time.
     for (int64_t k = 0; k < job.depth; ++k) {
-      const T factor = job.gradient[k * job.rows + row];
-      if (skips_zeros && factor == 0) continue;
-      factors[count] = splat(factor);
-      b_rows[count++] = job.b + k * job.columns;
+      for (int64_t i = 0; i < least(64, job.end - first); ++i) {
+        to_visit |= std::uint64_t{job.gradient[k * job.rows + first + i] != 0} << i;
+      }
     }
-    if (count == 0) continue;
-    // The terms are added in the order of a product's tile.
-    const auto first = [factor = factors[0], b = b_rows[0]](int64_t column, int64_t left)
+    if (!skips_zeros) to_visit = ~std::uint64_t{0} >> (64 - least(64, job.end - first));
+    for (; to_visit != 0; to_visit &= to_visit - 1) {
+      const int64_t row = first + __builtin_ctzll(to_visit);
+      Vec<T> factors[max_update_depth];
+      const T* b_rows[max_update_depth];
+      int64_t count = 0;
+      int64_t k = 0;
+      do {
+        const T factor = job.gradient[k * job.rows + row];
+        factors[count] = splat(factor);
+        b_rows[count] = job.b + k * job.columns;
+        count += int64_t{factor != 0} | int64_t{!skips_zeros};
+      } while (++k < job.depth);
+      // The terms are added in the order of a product's tile.
+      const auto one = [factor = factors[0], b = b_rows[0]](int64_t column, int64_t left)
                            __attribute__((always_inline)) { return fma(factor, load(b + column, left), Vec<T>{}); };
-    if (count == 1) {
-      change(row, first);
-      continue;
+      if (count == 1) {
+        change(row, one);
+        continue;
+      }
+      change(row, [&](int64_t column, int64_t left) __attribute__((always_inline)) {
+        Vec<T> g = one(column, left);
+        for (int64_t i = 1; i < count; ++i) g = fma(factors[i], load(b_rows[i] + column, left), g);
+        return g;
+      });
     }
-    change(row, [&](int64_t column, int64_t left) __attribute__((always_inline)) {
-      Vec<T> g = first(column, left);
-      for (int64_t k = 1; k < count; ++k) g = fma(factors[k], load(b_rows[k] + column, left), g);
-      return g;
-    });
   }
 }
 

@@ -86,8 +86,8 @@ CompactGradient CompactGradient::indexed(const Tensor& values, const Shape& shap
 }
 
 CompactGradient CompactGradient::product(const Tensor& a, const Tensor& b) {
-  // The copies share a block, b first. A small one of a's own would serve other tensors next, while another core has
-  // it.
+  // The copies share a block. A small one of a's own would next serve other tensors while a worker's cache has it,
+  // which costs a step at batch 1 up to a tenth.
   const Tensor both = raw::allocate({b.numel() + a.numel()}, a.dtype());
   const auto copy_of = [&](const Tensor& factor, int64_t at) {
     Tensor copy = raw::view(both, factor.shape(), {factor.shape()[1], 1}, at);

@@ -99,7 +99,7 @@ Tensor view(const Tensor& base, const Shape& shape, const Shape& strides, int64_
 }
 
 void begin_write(const char* op, const Tensor& tensor) {
-  if (std::ranges::count(tensor.strides(), 0) > 0)
+  if (repeats_elements(tensor))
     fail(ErrorCode::InvalidArgument, "{}: an expanded tensor repeats its elements. Clone it first.", op);
   if (tensor.body().storage->origin == Storage::Origin::borrowed_read_only) {
     fail(ErrorCode::InvalidArgument,

@@ -43,6 +43,11 @@ void begin_write(const char* op, const Tensor& tensor);
 /// Whether the elements are a caller's, through from_blob.
 inline bool is_borrowed(const Tensor& tensor) { return tensor.body().storage->origin != detail::Storage::Origin::own; }
 
+/// Whether several positions are one element, as after `expand`.
+inline bool repeats_elements(const Tensor& tensor) {
+  return !tensor.is_contiguous() && std::ranges::count(tensor.strides(), 0) > 0;
+}
+
 /// Whether this handle is the only way to reach the elements, so that nobody can see a write to them.
 inline bool is_sole_holder(const Tensor& tensor) {
   return tensor.body().holders.unique() && tensor.body().storage->holders.unique() && !is_borrowed(tensor);
@@ -50,15 +55,12 @@ inline bool is_sole_holder(const Tensor& tensor) {
 
 /// Whether it is the sole holder of a whole storage, in any order, so that a write to one element changes nothing else.
 inline bool owns_its_elements(const Tensor& tensor) {
-  const Shape& strides = tensor.strides();
-  return is_sole_holder(tensor) && !tensor.body().part &&
-         (tensor.is_contiguous() || std::find(strides.begin(), strides.end(), 0) == strides.end());
+  return is_sole_holder(tensor) && !tensor.body().part && !repeats_elements(tensor);
 }
 
 /// Whether a kernel may write its result over this operand, which its caller has no more use for.
 inline bool can_reuse(const Tensor& tensor) {
-  return tensor.is_contiguous() && is_sole_holder(tensor) && !tensor.body().part &&
-         tensor.body().autograd.identity == nullptr;
+  return tensor.is_contiguous() && owns_its_elements(tensor) && tensor.body().autograd.identity == nullptr;
 }
 
 /// Changes the dtype for every copy of the handle. It counts as a write. Views keep the old elements.

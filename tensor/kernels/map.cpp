@@ -126,9 +126,7 @@ void map_strided(const Function& function, int64_t cost, const Tensor& out, Oper
   for (const Tensor* operand : in.subspan(1)) shape = broadcast_shapes("map", shape, operand->shape());
   for (const Tensor* operand : in) {
     if (operand->is_contiguous() && operand->numel() > 1 && operand->shape() == shape) break;
-    if (operand->is_contiguous() || operand->shape() != shape) continue;
-    const Shape& strides = operand->strides();
-    if (std::find(strides.begin(), strides.end(), 0) != strides.end()) continue;
+    if (operand->is_contiguous() || operand->shape() != shape || raw::repeats_elements(*operand)) continue;
     return strided::allocate_in_order(shape, strided::memory_order(*operand), dtype);
   }
   return raw::allocate(shape, dtype);

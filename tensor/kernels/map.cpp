@@ -12,7 +12,7 @@
 namespace reel::kernels {
 namespace {
 
-using Operands = std::span<const Tensor* const>;
+using MapOperands = std::span<const Tensor* const>;
 using MapWalk = Walk<4>;  // The result, then up to three operands
 
 /// traits_of as an array, which spares a small op a jump.
@@ -23,7 +23,7 @@ constexpr auto all_traits = [] {
 }();
 
 /// The dtype that the function computes in.
-DType dtype_of_operands(Operands in) { return in.back()->dtype(); }
+DType dtype_of_operands(MapOperands in) { return in.back()->dtype(); }
 
 /// The result and the operands as plain data, so that a worker need not reach into the tensors.
 struct Arrays {
@@ -61,7 +61,7 @@ struct Arrays {
   std::array<std::byte*, 4> data;
 };
 
-const Tensor& operand(Operands in, std::size_t i) { return *in[std::min(i, in.size() - 1)]; }
+const Tensor& operand(MapOperands in, std::size_t i) { return *in[std::min(i, in.size() - 1)]; }
 
 /// The common case: the result is contiguous, and each operand is laid out like it or is one number.
 [[gnu::flatten]] bool map_flat(const Function& function, int64_t cost, const Tensor& out, const Tensor& a,
@@ -86,7 +86,7 @@ const Tensor& operand(Operands in, std::size_t i) { return *in[std::min(i, in.si
 }
 
 /// Walks in the order in which `out` lies in memory. An operand that is not contiguous along that is copied first.
-void map_strided(const Function& function, int64_t cost, const Tensor& out, Operands in) {
+void map_strided(const Function& function, int64_t cost, const Tensor& out, MapOperands in) {
   const Shape& shape = out.shape();
   const Axes order = strided::memory_order(out);
   std::array<Tensor, 3> copies;
@@ -108,20 +108,21 @@ void map_strided(const Function& function, int64_t cost, const Tensor& out, Oper
     const int64_t axis = order[i];
     walk.add_outer(shape[axis], {out.strides()[axis], strides[0][axis], strides[1][axis], strides[2][axis]});
   }
-  const Operands read(sources.data(), in.size());
+  const MapOperands read(sources.data(), in.size());
   const Arrays arrays(function, out, operand(read, 0), operand(read, 1), operand(read, 2));
   walk.for_each_block(
       2, cost, [arrays](const MapWalk& block, const auto& at) { arrays.map_block(block.axes[1], block.axes[0], at); });
 }
 
-[[gnu::always_inline]] inline void map_into(const Function& function, Traits traits, const Tensor& out, Operands in) {
+[[gnu::always_inline]] inline void map_into(const Function& function, Traits traits, const Tensor& out,
+                                            MapOperands in) {
   const int64_t cost = out.numel() * traits.cost;
   if (cost == 0 || (out.is_contiguous() && map_flat(function, cost, out, *in[0], operand(in, 1), *in.back()))) return;
   map_strided(function, cost, out, in);
 }
 
 /// Of the operands' joint shape, and laid out in memory as the first one that has that shape is.
-[[gnu::noinline]] Tensor allocate_result(DType dtype, Operands in) {
+[[gnu::noinline]] Tensor allocate_result(DType dtype, MapOperands in) {
   Shape shape = in[0]->shape();
   for (const Tensor* operand : in.subspan(1)) shape = broadcast_shapes("map", shape, operand->shape());
   for (const Tensor* operand : in) {
@@ -132,10 +133,10 @@ void map_strided(const Function& function, int64_t cost, const Tensor& out, Oper
   return raw::allocate(shape, dtype);
 }
 
-Tensor map_operands(const Function& function, Operands in, bool may_overwrite_first);
+Tensor map_operands(const Function& function, MapOperands in, bool may_overwrite_first);
 
 /// The vector loops know no bytes, so bool and uint8 go through int64.
-Tensor map_widened(const Function& function, Operands in) {
+Tensor map_widened(const Function& function, MapOperands in) {
   std::array<Tensor, 3> wide;
   for (std::size_t i = 0; i < in.size(); ++i) {
     wide[i] = function.fn == Fn::where && i == 0 ? *in[i] : convert(*in[i], DType::i64);
@@ -145,7 +146,7 @@ Tensor map_widened(const Function& function, Operands in) {
   return result.dtype() == DType::boolean ? result : convert(result, dtype_of_operands(in));
 }
 
-Tensor map_operands(const Function& function, Operands in, bool may_overwrite_first) {
+Tensor map_operands(const Function& function, MapOperands in, bool may_overwrite_first) {
   const Traits traits = all_traits[static_cast<std::size_t>(function.fn)];
   if (dtype_of_operands(in) < DType::i64 && !traits.bools) return map_widened(function, in);
   const DType dtype = traits.compares ? DType::boolean : dtype_of_operands(in);

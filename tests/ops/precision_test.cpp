@@ -3,6 +3,9 @@
 #include <cmath>
 
 #include <fmt/format.h>
+#ifdef __x86_64__
+#include <pmmintrin.h>
+#endif
 
 #include "reel/reel.hpp"
 #include "tests/ops/evaluate.hpp"
@@ -98,6 +101,18 @@ TEST_F(InBf16, SkippedZerosStillMeetNanAndInfinity) {
     check_linear(x);
   }
 }
+
+#ifdef __x86_64__
+TEST_F(InBf16, APairWithOneZeroCountsInAProgramThatTakesSubnormalsForZero) {
+  Tensors x = draw_linear({61, 133, 200});
+  x[0] = where(sample.uniform(x[0].shape()) > 0.8, x[0], 0);
+  const SingleThreaded alone;
+  _MM_SET_DENORMALS_ZERO_MODE(_MM_DENORMALS_ZERO_ON);
+  const Tensor got = linear(x[0], x[1]);
+  _MM_SET_DENORMALS_ZERO_MODE(_MM_DENORMALS_ZERO_OFF);
+  EXPECT_TRUE(same_bits(got, linear(x[0], x[1])));
+}
+#endif
 
 TEST_F(InBf16, StacksOfProductsRoundTheirOperands) {
   for (const int64_t batch : {2, 9}) {

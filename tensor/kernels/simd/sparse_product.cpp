@@ -49,8 +49,10 @@ class Compressed {
           Vec<Bits<T>> places = iota<T>() * row_size;
           for (int64_t at = 0; at < length; at += lanes<T>, places += row_size * Bits<T>{lanes<T>}) {
             const Vec<T> x = load(rows.data + r * rows.row_stride + at, length - at);
-            store_selected(offsets_.data() + end, places, x);
-            end += store_selected(values_.data() + end, x, x);
+            // Read as a float, a pair may be subnormal, which a program built with -ffast-math takes for zero.
+            const Vec<T> test = !Paired ? x : ((Vec<Bits<T>>)x & 0x7FFF'7FFF) != 0 ? splat<T>(1) : Vec<T>{};
+            store_selected(offsets_.data() + end, places, test);
+            end += store_selected(values_.data() + end, x, test);
           }
           ends[r] = end - r * room_;
         }

@@ -248,7 +248,7 @@ REEL_INLINE V pair_neighbours([[maybe_unused]] V a, [[maybe_unused]] V b) {
 #if defined(__AVX512F__)
   pairs = (V)_mm512_cvtne2ps_pbh(b, a);
 #elif defined(__aarch64__)
-  asm(".arch armv8.2-a+bf16\n bfcvtn %0.4h, %1.4s\n bfcvtn2 %0.8h, %2.4s" : "=&w"(pairs) : "w"(a), "w"(b));
+  asm(".arch_extension bf16\n bfcvtn %0.4h, %1.4s\n bfcvtn2 %0.8h, %2.4s" : "=&w"(pairs) : "w"(a), "w"(b));
 #endif
   return pairs;
 }
@@ -261,7 +261,7 @@ REEL_INLINE V multiply_add(V a, V b, V c) {
 #if defined(__AVX512F__)
     c = _mm512_dpbf16_ps(c, (__m512bh)a, (__m512bh)b);
 #elif defined(__aarch64__)
-    asm(".arch armv8.2-a+bf16\n bfdot %0.4s, %1.8h, %2.8h" : "+w"(c) : "w"(a), "w"(b));
+    asm(".arch_extension bf16\n bfdot %0.4s, %1.8h, %2.8h" : "+w"(c) : "w"(a), "w"(b));
 #endif
     return c;
   } else {

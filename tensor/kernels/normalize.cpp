@@ -65,20 +65,22 @@ void measure_in_pieces(const Pieces& pieces, const Normalize<T>& job) {
     part.y = nullptr;
     launch(part);
   });
-  for (int64_t group = 0; group < groups; ++group) {
-    const auto average = [&](const auto& term) {
-      double total = 0;
-      for (int64_t piece = 0; piece < pieces.count; ++piece) {
-        const T* own = first + 2 * piece * groups + group;
-        total += static_cast<double>(pieces.segments_in(piece)) * term(own[0], own[groups]);
-      }
-      return total / static_cast<double>(job.layout.segments);
-    };
-    const double mean = average([](double own, double) { return own; });
-    job.mean[group] = static_cast<T>(mean);
-    job.variance[group] =
-        static_cast<T>(average([&](double own, double v) { return v + (own - mean) * (own - mean); }));
-  }
+  parallel_for(groups, 16 * pieces.count * groups, [&](int64_t begin, int64_t end) {
+    for (int64_t group = begin; group < end; ++group) {
+      const auto average = [&](const auto& term) {
+        double total = 0;
+        for (int64_t piece = 0; piece < pieces.count; ++piece) {
+          const T* own = first + 2 * piece * groups + group;
+          total += static_cast<double>(pieces.segments_in(piece)) * term(own[0], own[groups]);
+        }
+        return total / static_cast<double>(job.layout.segments);
+      };
+      const double mean = average([](double own, double) { return own; });
+      job.mean[group] = static_cast<T>(mean);
+      job.variance[group] =
+          static_cast<T>(average([&](double own, double v) { return v + (own - mean) * (own - mean); }));
+    }
+  });
 }
 
 void normalize_into(const Tensor& y, const Groups& layout, const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -133,7 +135,7 @@ std::array<Tensor, 3> normalize_gradients(const Groups& layout, const Tensor& g,
   const Tensor dense_weight = contiguous(weight);
   const Tensor dx = !wants_x ? Tensor{} : reuses_g ? g.detach() : raw::allocate(x.shape(), x.dtype());
 
-  // Where every group adds to the same weight's gradient, each of a fixed number of runs keeps a sum of its own.
+  // Where every group adds to the same weight's gradient, each of a fixed number of units keeps a sum of its own.
   const bool shared = layout.affine_by_position;
   const int64_t width = shared ? layout.length : layout.groups * layout.channels;
   Pieces pieces(layout);
@@ -151,25 +153,27 @@ std::array<Tensor, 3> normalize_gradients(const Groups& layout, const Tensor& g,
                              pieces.count == 1 ? raw::data_or_null<T>(dx) : nullptr,
                              raw::data<T>(sums),
                              nullptr};
-    const auto run = [=, unit = pieces.unit](NormalizeGradient<T> part, int64_t piece, int64_t at) {
+    const auto run = [width](NormalizeGradient<T> part, int64_t sum, int64_t at) {
       part.g += at;
       part.x += at;
       if (part.dx != nullptr) part.dx += at;
-      for (const int64_t end = part.end; part.begin < end; part.begin = part.end) {
-        NormalizeGradient<T> own = part;
-        own.end = part.end = shared ? std::min(end, part.begin + unit) : end;
-        own.dweight += 2 * width * (shared ? part.begin / unit : part.summed_segments == 0 ? piece : 0);
-        own.dbias = own.dweight + width;
-        launch(own);
-      }
+      part.dweight += sum * 2 * width;
+      part.dbias = part.dweight + width;
+      launch(part);
     };
-    pieces.share_out(job, true, run);
+    pieces.share_out(job, true, [=, unit = pieces.unit](NormalizeGradient<T> part, int64_t piece, int64_t at) {
+      if (!shared) return run(part, piece, at);
+      for (const int64_t end = part.end; part.begin < end; part.begin += unit) {
+        part.end = std::min(end, part.begin + unit);
+        run(part, part.begin / unit, at);
+      }
+    });
     if (sums.shape()[0] != 1) sums = fold(Reduce::sum, sums, {sums.shape(), 1}, {2, width});
     if (pieces.count == 1 || !wants_x) return;
     job.dx = raw::data<T>(dx);
     job.dweight = raw::data<T>(sums);
     job.summed_segments = layout.segments;
-    pieces.share_out(job, false, run);
+    pieces.share_out(job, false, [run](const NormalizeGradient<T>& part, int64_t, int64_t at) { run(part, 0, at); });
   });
   return {dx, raw::view(sums, {width}, {1}), raw::view(sums, {width}, {1}, width)};
 }

@@ -26,7 +26,8 @@ ConvolutionMethod cheapest_method(const Problem& problem, bool may_subtract) {
                         std::pair{cost_channels_last(problem, false), across_channels},
                         std::pair{problem.groups > 1 ? cost_channels_last(problem, true) : HUGE_VAL, across_groups},
                         std::pair{may_subtract ? cost_by_winograd(problem) : HUGE_VAL, winograd}});
-  if (may_round(problem.x.dtype())) {  // Winograd's method is left out, for it would magnify the rounding.
+  if (may_round(problem.x.dtype())) {
+    // Winograd's method would magnify the rounding, and so has no such form. The tenth makes a near tie go to float32.
     const Problem paired = with_paired_sizes(problem);
     const auto with_pairing = [&](double cost) { return cost_of_pairing(problem) + 1.1 * cost; };
     best = std::min({best, std::pair{with_pairing(cost_across_pixels(paired)), rounded_across_pixels},

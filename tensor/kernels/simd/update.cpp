@@ -42,12 +42,14 @@ REEL_INLINE void apply(const Step<T, Rule>& shared, const Formula& formula) {
       store(job.parameter + at, formula(load(job.parameter + at, left), g, Lanes<T>{job.state, at, left}), left);
     }
   };
-  for (int64_t row = job.begin; job.depth == 0 && row < job.end; ++row) {
-    const T* g = job.gradient + row * job.columns;
-    change(job.places != nullptr ? job.places[row] : row,
-           [g](int64_t column, int64_t left) __attribute__((always_inline)) { return load(g + column, left); });
+  if (job.depth == 0) {
+    for (int64_t row = job.begin; row < job.end; ++row) {
+      const T* g = job.gradient + row * job.columns;
+      change(job.places != nullptr ? job.places[row] : row,
+             [g](int64_t column, int64_t left) __attribute__((always_inline)) { return load(g + column, left); });
+    }
+    return;
   }
-  if (job.depth == 0) return;
 
   __builtin_prefetch(job.gradient + job.begin);  // It crosses from the caller's core while b does.
   const bool skips_zeros = ignores_zeros(job.rule) && all_finite(job.b, job.depth * job.columns);

@@ -35,7 +35,7 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
 def draw(seconds: dict[str, dict[str, float]]) -> str:
     """A group of bars for each workload, scaled to the slowest of the group."""
     height, bold = TOP + ROW * len(seconds), 'font-weight="bold" font-size="15"'
-    parts = [box(0, 0, WIDTH, height, "white"), text(16, 28, "Time of one training step (shorter is better)", bold)]
+    parts = [box(0, 0, WIDTH, height, "white"), text(16, 28, "Time of one float32 step (shorter is better)", bold)]
     for column, (engine, colour) in enumerate(COLOURS.items()):
         parts += [box(LEFT + 90 * column, 41, 11, 11, colour), text(LEFT + 90 * column + 16, 51, engine)]
     parts.append(text(WIDTH - 16, 51, "over the faster peer", 'text-anchor="end"'))
@@ -55,9 +55,9 @@ def draw(seconds: dict[str, dict[str, float]]) -> str:
 def main() -> None:
     path = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "build/bench/workloads.json"
     results = json.loads(path.read_text())
-    if not results or any(row.keys() != COLOURS.keys() for row in results.values()):
+    if not results or any(not row.keys() >= COLOURS.keys() for row in results.values()):
         sys.exit(f"{path} lacks the peers' times. Run ./run bench first.")
-    print(draw({name: {engine: row[engine]["seconds"] for engine in row} for name, row in results.items()}))
+    print(draw({name: {engine: row[engine]["seconds"] for engine in COLOURS} for name, row in results.items()}))
 
 
 if __name__ == "__main__":

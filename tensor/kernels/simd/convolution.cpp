@@ -52,6 +52,7 @@ void run(const ListedProduct<T>& job) {
   }(std::make_integer_sequence<int, (1 + kinds_of_tile<T>)*shapes>{});
 
   if (job.m == 0) return;
+  const int64_t kind = job.lanewise ? 1 : job.operands == Operands::paired ? 2 : 0;
   const int64_t depth = job.k <= 192 ? job.k : divide_up(job.k, divide_up(job.k, 128));  // Keeps b in the first level
   for (int64_t vector = 0; vector < job.vectors; vector += max_vectors) {
     const int64_t vectors = least(max_vectors, job.vectors - vector);
@@ -64,11 +65,7 @@ void run(const ListedProduct<T>& job) {
     do {
       block.k = least(depth, left);
       rows.for_each_run([&](int64_t first, int64_t tiles, int64_t size) {
-        table.at[(job.lanewise                       ? 1
-                  : job.operands == Operands::paired ? 2
-                                                     : 0) *
-                     shapes +
-                 (vectors - 1) * 9 + size - 1](block, first, tiles);
+        table.at[kind * shapes + (vectors - 1) * 9 + size - 1](block, first, tiles);
       });
       block.a_columns += block.k;
       block.b_rows += block.k;

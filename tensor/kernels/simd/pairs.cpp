@@ -44,13 +44,13 @@ void run(const PairRows& job) {
     if (job.in.row_stride == 1 && job.out_row_stride == 1) return pair_within_columns<T>(job);
     if (job.in.column_stride == 1 && job.out_column_stride == 1) return pair_across_rows<T>(job);
     const int64_t pairs = divide_up(job.rows, 2);
-    const int64_t stride = (divide_up(job.rows, lanes<T>) | 1) * lanes<T>;
+    const int64_t stride = padded_stride<T>(job.rows);
     const Scratch<T> copy(lanes<T> * stride);
     for (int64_t column = 0; column < job.columns; column += lanes<T>) {
       const int64_t columns = least(lanes<T>, job.columns - column);
       Matrix<T> in = from(job.in, 0, column);
       if (in.row_stride != 1) {
-        copy_matrix<T>(copy.data(), stride, {in.data, in.column_stride, in.row_stride}, columns, job.rows);
+        copy_matrix<T>(copy.data(), stride, turned_over(in), columns, job.rows);
         in = {copy.data(), 1, stride};
       }
       pair_within_columns<T>({job.rows, columns, in, copy.data(), 1, stride});

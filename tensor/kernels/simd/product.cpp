@@ -49,13 +49,6 @@ class PanelTiles {
   Cuts cuts_;
 };
 
-/// A row stride for a copy: an odd number of cache lines, which spreads the rows over all the sets of a cache.
-template <class T>
-int64_t padded_stride(int64_t columns) {
-  constexpr int64_t line = 64 / sizeof(T);
-  return (divide_up(columns, line) | 1) * line;
-}
-
 /// Whether lines this far apart crowd into so few sets that they evict one another.
 template <class T>
 bool crowds_cache(int64_t stride) {
@@ -145,12 +138,8 @@ void round_and_multiply_block(const Product<T>& job) {
   const Scratch<T> a((by_rows ? job.m : depth) * a_stride);
   const Scratch<T> b(depth * b_stride);
   const Matrix<T> paired{a.data(), by_rows ? a_stride : 1, by_rows ? 1 : a_stride};
-  run_on<REEL_ISA_NUMBER>(PairRows{job.k,
-                                   job.m,
-                                   {job.a.data, job.a.column_stride, job.a.row_stride},
-                                   a.data(),
-                                   paired.column_stride,
-                                   paired.row_stride});
+  run_on<REEL_ISA_NUMBER>(
+      PairRows{job.k, job.m, turned_over(job.a), a.data(), paired.column_stride, paired.row_stride});
   for (int64_t column = 0; column < job.n; column += strip) {
     Product<T> part = part_of(job, 0, job.m, column, least(strip, job.n - column));
     run_on<REEL_ISA_NUMBER>(PairRows{job.k, part.n, part.b, b.data(), b_stride, 1});
@@ -208,8 +197,7 @@ void multiply_by_outer_tiles(const Product<T>& job) {
       }
       if (copy_a) {
         const int64_t stride = padded_stride<T>(height);
-        copy_matrix<T>(copy.data(), stride, {block.a.data, block.a.column_stride, block.a.row_stride}, block.k,
-                       block.m);
+        copy_matrix<T>(copy.data(), stride, turned_over(block.a), block.k, block.m);
         block.a = {copy.data(), 1, stride};
       }
       if (p > 0) {

@@ -32,6 +32,18 @@ void copy_matrix(T* out, int64_t out_row_stride, Matrix<T> in, int64_t rows, int
       Copy<T>{{1, rows, columns}, out, {0, out_row_stride, 1}, in.data, {0, in.row_stride, in.column_stride}});
 }
 
+/// A row stride for a copy: an odd number of cache lines, which spreads the rows over all the sets of a cache.
+template <class T>
+int64_t padded_stride(int64_t columns) {
+  constexpr int64_t line = 64 / sizeof(T);
+  return (divide_up(columns, line) | 1) * line;
+}
+
+template <class T>
+Matrix<T> turned_over(Matrix<T> matrix) {
+  return {matrix.data, matrix.column_stride, matrix.row_stride};
+}
+
 template <class T>
 Matrix<T> from(Matrix<T> matrix, int64_t row, int64_t column) {
   matrix.data += row * matrix.row_stride + column * matrix.column_stride;
